@@ -1,10 +1,10 @@
-gputally_box(model model)
+gputally_box(model model host devices accounting scheduler)
 
-gputally_box(sources sources nvml owners)
+gputally_box(sources sources host nvml cuda owners allocations)
 target_link_libraries(gputally_sources PUBLIC gputally_model gputally_base
                       PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
-add_subdirectory(sources/cuda_probe)
+add_subdirectory(sources/cuda/probe)
 
 gputally_box(metrics metrics)
 target_link_libraries(gputally_metrics PUBLIC gputally_model PkgConfig::prometheus gputally_base)

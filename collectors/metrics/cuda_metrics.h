@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "model/cuda.h"
+#include "model/devices/cuda.h"
 
 namespace gputally {
 

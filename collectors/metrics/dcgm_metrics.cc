@@ -6,7 +6,7 @@
 
 #include "metrics/dcgm_rows.h"
 #include "metrics/metric.h"
-#include "model/xid.h"
+#include "model/devices/xid.h"
 
 namespace gputally {
 namespace {

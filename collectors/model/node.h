@@ -6,13 +6,13 @@
 #include <string_view>
 #include <vector>
 
-#include "model/cuda.h"
-#include "model/gpu.h"
-#include "model/host.h"
-#include "model/leases.h"
-#include "model/ledger.h"
-#include "model/pool.h"
-#include "model/report.h"
+#include "model/accounting/ledger.h"
+#include "model/devices/cuda.h"
+#include "model/devices/gpu.h"
+#include "model/devices/report.h"
+#include "model/host/host.h"
+#include "model/scheduler/leases.h"
+#include "model/scheduler/pool.h"
 
 namespace gputally {
 

@@ -6,7 +6,7 @@
 
 #include "base/units.h"
 #include "exporter/version.h"
-#include "sources/host.h"
+#include "sources/host/host.h"
 
 namespace gputally {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/log.h"
-#include "model/xid.h"
+#include "model/devices/xid.h"
 
 namespace gputally {
 namespace {

@@ -5,8 +5,8 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "exporter/collect/wall_clock.h"
-#include "sources/host.h"
-#include "sources/owners/job_map.h"
+#include "sources/allocations/job_map.h"
+#include "sources/host/host.h"
 
 namespace gputally {
 

@@ -4,7 +4,7 @@
 #include <system_error>
 
 #include "base/units.h"
-#include "sources/cuda_output.h"
+#include "sources/cuda/probe_output.h"
 
 namespace gputally {
 namespace {

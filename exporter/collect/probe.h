@@ -7,7 +7,7 @@
 
 #include "exporter/loop/child_process.h"
 #include "exporter/loop/event_loop.h"
-#include "model/cuda.h"
+#include "model/devices/cuda.h"
 
 namespace gputally {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/report.h"
+#include "model/devices/report.h"
 #include "sources/nvml/options.h"
 
 // Lines between the serving process and the driver child. Both are the same binary, so the format

@@ -11,7 +11,7 @@
 #include "exporter/commands/commands.h"
 #include "exporter/commands/output.h"
 #include "exporter/control/client.h"
-#include "model/owner.h"
+#include "model/accounting/owner.h"
 
 namespace gputally {
 namespace {

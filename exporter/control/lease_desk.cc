@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "exporter/control/lease_file.h"
 #include "exporter/control/refusal.h"
-#include "sources/proc_stat.h"
+#include "sources/host/proc_stat.h"
 
 namespace gputally {
 namespace {

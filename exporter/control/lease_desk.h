@@ -10,7 +10,7 @@
 #include "base/workers.h"
 #include "exporter/collect/collector.h"
 #include "exporter/control/server.h"
-#include "model/placement.h"
+#include "model/scheduler/placement.h"
 #include "sources/owners/resolver.h"
 
 namespace gputally {

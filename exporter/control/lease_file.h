@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "model/leases.h"
+#include "model/scheduler/leases.h"
 
 namespace gputally {
 

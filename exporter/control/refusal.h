@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "model/placement.h"
+#include "model/scheduler/placement.h"
 
 namespace gputally {
 

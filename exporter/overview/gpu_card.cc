@@ -6,7 +6,7 @@
 
 #include "base/units.h"
 #include "exporter/overview/widgets.h"
-#include "model/xid.h"
+#include "model/devices/xid.h"
 
 namespace gputally {
 namespace {

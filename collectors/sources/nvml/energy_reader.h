@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "model/report.h"
+#include "model/devices/report.h"
 #include "sources/nvml/board.h"
 
 namespace gputally::nvml {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "model/reading.h"
+#include "model/devices/reading.h"
 #include "sources/nvml/board.h"
 
 namespace gputally::nvml {

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <thread>
 
-#include "sources/host.h"
+#include "sources/host/host.h"
 #include "sources/nvml/processes.h"
 
 namespace gputally::nvml {

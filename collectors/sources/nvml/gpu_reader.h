@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "model/report.h"
-#include "model/timeline.h"
+#include "model/accounting/timeline.h"
+#include "model/devices/report.h"
 #include "sources/nvml/board.h"
 #include "sources/nvml/energy_reader.h"
 #include "sources/nvml/gpm.h"

@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "model/busy_meter.h"
-#include "model/reading.h"
-#include "model/timeline.h"
+#include "model/accounting/timeline.h"
+#include "model/devices/busy_meter.h"
+#include "model/devices/reading.h"
 #include "sources/nvml/board.h"
 
 namespace gputally::nvml {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "model/devices/report.h"
 #include "model/enum_array.h"
-#include "model/report.h"
 #include "model/time.h"
 #include "sources/owners/resolver.h"
 

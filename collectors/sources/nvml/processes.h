@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "model/report.h"
+#include "model/devices/report.h"
 #include "sources/nvml/board.h"
 
 namespace gputally::nvml {

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <utility>
 
-#include "model/reading.h"
+#include "model/devices/reading.h"
 #include "sources/nvml/board.h"
 
 namespace gputally::nvml {

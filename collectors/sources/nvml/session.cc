@@ -6,7 +6,7 @@
 #include <cstring>
 #include <thread>
 
-#include "sources/host.h"
+#include "sources/host/host.h"
 #include "sources/nvml/gpu_reader.h"
 #include "sources/nvml/library.h"
 

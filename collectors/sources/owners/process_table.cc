@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "sources/proc_stat.h"
+#include "sources/host/proc_stat.h"
 
 namespace gputally {
 namespace {

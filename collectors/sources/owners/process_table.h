@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/workers.h"
-#include "model/owner.h"
+#include "model/accounting/owner.h"
 #include "sources/owners/cgroup.h"
 #include "sources/owners/timing.h"
 

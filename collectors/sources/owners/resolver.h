@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/owner.h"
+#include "model/accounting/owner.h"
 #include "sources/owners/pod_names.h"
 #include "sources/owners/process_table.h"
 #include "sources/owners/timing.h"

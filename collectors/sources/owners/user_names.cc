@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "model/owner.h"
+#include "model/accounting/owner.h"
 #include "sources/owners/label.h"
 
 namespace gputally {

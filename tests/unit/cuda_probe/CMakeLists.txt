@@ -1,5 +1,5 @@
 # The probe's own source, linked with a stand-in for cudart. Needs no CUDA Toolkit.
-add_executable(stand_in_probe "${PROJECT_SOURCE_DIR}/collectors/sources/cuda_probe/main.cc"
+add_executable(stand_in_probe "${PROJECT_SOURCE_DIR}/collectors/sources/cuda/probe/main.cc"
                stand_in/cudart.cc)
 target_include_directories(stand_in_probe PRIVATE stand_in)
 set_target_properties(stand_in_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")

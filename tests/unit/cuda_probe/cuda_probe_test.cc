@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "sources/cuda_output.h"
+#include "sources/cuda/probe_output.h"
 #include "support/process.h"
 
 namespace gputally {

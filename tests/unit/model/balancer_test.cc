@@ -1,4 +1,4 @@
-#include "model/balancer.h"
+#include "model/scheduler/balancer.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "model/busy_meter.h"
+#include "model/devices/busy_meter.h"
 
 #include <gtest/gtest.h>
 

@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "model/energy_meter.h"
-#include "model/load_history.h"
-#include "model/tally.h"
+#include "model/devices/energy_meter.h"
+#include "model/devices/load_history.h"
+#include "model/devices/tally.h"
 
 namespace gputally {
 namespace {

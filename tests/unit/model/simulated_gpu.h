@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "model/accounting/timeline.h"
 #include "model/node.h"
-#include "model/timeline.h"
 
 namespace gputally {
 

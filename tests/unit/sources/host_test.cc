@@ -1,4 +1,4 @@
-#include "sources/host.h"
+#include "sources/host/host.h"
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 #include "base/unique_fd.h"
-#include "sources/proc_stat.h"
+#include "sources/host/proc_stat.h"
 #include "support/temp_dir.h"
 
 namespace gputally {

@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <random>
 
+#include "sources/allocations/job_map.h"
 #include "sources/owners/cgroup.h"
-#include "sources/owners/job_map.h"
 #include "sources/owners/label.h"
 #include "support/temp_dir.h"
 

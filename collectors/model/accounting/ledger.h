@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/accounting/attribution.h"
+
+namespace gputally {
+
+struct LedgerOptions {
+  std::vector<std::string> labels;  // The parts of an owner that tell owners apart.
+  Duration settle{0};
+  Duration retain{0};
+  size_t max_series = 0;
+};
+
+// Each owner's totals on each GPU, for as long as Prometheus needs to see them. Not thread-safe.
+class Ledger {
+ public:
+  struct Account {
+    Charge total;  // Its gauges are of the latest report.
+    bool has_busy = false;
+    bool has_energy = false;
+    Time shown_from;  // Counters read 0 until then, so that a scrape sees them start.
+    Time last_charged;
+  };
+  using Accounts = std::map<Tenant, Account>;
+
+  explicit Ledger(LedgerOptions options) : options_(std::move(options)) {}
+
+  // The bill names owners as Published gives them. `has_busy` and `has_energy` tell whether the GPU
+  // measures them at all.
+  void Post(const std::string& uuid, const Bill& bill, bool has_busy, bool has_energy, Time now);
+
+  // For a GPU that does not answer: its owners' gauges become unknown.
+  void DropGauges(const std::string& uuid);
+
+  void Expire(Time now);
+
+  const Accounts& AccountsOn(const std::string& uuid) const;
+
+  // The owner without the parts that are not to be published.
+  Owner Published(Owner owner) const;
+
+ private:
+  LedgerOptions options_;
+  std::map<std::string, Accounts> accounts_;
+  size_t named_accounts_ = 0;
+};
+
+}  // namespace gputally

@@ -1,0 +1,117 @@
+#include "model/devices/gpu.h"
+
+#include "model/devices/xid.h"
+
+namespace gputally {
+namespace {
+
+struct Symptom {
+  Reading reading;
+  std::string_view reason;
+  bool lasts = false;  // A failed read does not cure it; only a read of 0 does.
+};
+
+// Each makes the GPU unhealthy while it is above 0.
+constexpr Symptom kSymptoms[] = {
+    {Reading::kEccUncorrected, "ecc_uncorrected", true},
+    {Reading::kRemapPending, "remap_pending", true},
+    {Reading::kRemapFailed, "remap_failed", true},
+    {Reading::kRetirementPending, "retirement_pending", true},
+    {Reading::kRecoveryAction, "recovery_action"},
+    {Reading::kThrottledHwThermal, "hw_thermal"},
+    {Reading::kThrottledHwPowerBrake, "hw_power_brake"},
+};
+
+}  // namespace
+
+std::optional<double> Gpu::Update(const GpuReport& report, Time now) {
+  const bool was_down = !up();
+  last_report = now;
+  condition = report.condition;
+  Readings readings = report.readings;
+  load.Add(now, readings[Reading::kObserved].value_or(0), readings[Reading::kBusy].value_or(0));
+
+  std::optional<double> joules;
+  if (report.energy) {
+    const EnergyMeter::Step step = energy_meter.Advance(*report.energy, now);
+    joules = step.joules;
+    // No GPU is reset while we hold it open, so any other fall is garbage.
+    if (step.reset && was_down) hardware_xid.reset();
+    std::optional<double>& invalid = readings[Reading::kInvalidReadings];
+    if (step.invalid) invalid = invalid.value_or(0) + 1;
+  }
+  if (condition != GpuCondition::kAnswering) {
+    DropGauges(readings);
+    return joules;
+  }
+
+  identity = report.identity;
+  has_energy = joules.has_value();
+  tally.Update(readings);
+  for (const Symptom& symptom : kSymptoms) {
+    const std::optional<double>& value = readings[symptom.reading];
+    if (value || !symptom.lasts) symptoms[symptom.reading] = value > 0;
+  }
+  UpdateParts(report);
+  processes.clear();
+  for (const GpuProcess& process : report.usage.processes) {
+    if (process.running) processes.push_back(process);
+  }
+  return joules;
+}
+
+void Gpu::UpdateParts(const GpuReport& report) {
+  for (auto& [link, link_tally] : links) {
+    if (!report.links.contains(link)) link_tally.Suspend();
+  }
+  for (const auto& [link, readings] : report.links) links[link].Update(readings);
+
+  if (!report.instances) {
+    for (auto& [id, instance] : instances) instance.tally.Suspend();
+    return;
+  }
+  std::erase_if(instances, [&](const auto& entry) {
+    const auto reported = report.instances->find(entry.first);
+    return reported == report.instances->end() || reported->second.uuid != entry.second.uuid;
+  });
+  for (const auto& [id, reported] : *report.instances) {
+    MigInstance& instance = instances[id];
+    instance.uuid = reported.uuid;
+    instance.profile = reported.profile;
+    instance.tally.Update(reported.readings);
+  }
+}
+
+void Gpu::MarkDown() {
+  condition = GpuCondition::kLost;
+  DropGauges({});
+}
+
+void Gpu::DropGauges(const Readings& increments) {
+  tally.Suspend(increments);
+  for (auto& [link, link_tally] : links) link_tally.Suspend();
+  for (auto& [id, instance] : instances) instance.tally.Suspend();
+  processes.clear();
+  held_idle_seconds = 0;
+}
+
+void Gpu::CountXid(int xid, double timestamp) {
+  xids[xid] = {xids[xid].count + 1, timestamp};
+  if (!hardware_xid && MeaningOf(xid).cause == XidCause::kHardware) hardware_xid = xid;
+}
+
+std::vector<std::string_view> Gpu::Ailments() const {
+  std::vector<std::string_view> reasons;
+  if (!up()) reasons.emplace_back("down");
+  if (hardware_xid) reasons.emplace_back("xid");
+  for (const Symptom& symptom : kSymptoms) {
+    if (up() && symptoms[symptom.reading]) reasons.push_back(symptom.reason);
+  }
+  return reasons;
+}
+
+bool Gpu::IsNamed(std::string_view name) const {
+  return name == identity.uuid || name == std::to_string(number);
+}
+
+}  // namespace gputally

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "model/accounting/owner.h"
+#include "model/devices/reading.h"
+#include "model/time.h"
+
+// What the driver child tells the serving process.
+namespace gputally {
+
+enum class DriverStatus {
+  kOk,
+  kStarting,
+  kNoLibrary,
+  kNotLoaded,
+  kVersionMismatch,
+  kNoPermission,
+  kError,
+  kHung,
+  kCrashed,
+  kPaused,
+  kAsleep,
+};
+
+constexpr std::string_view NameOf(DriverStatus status) {
+  constexpr std::string_view kNames[] = {
+      "ok",   "starting", "no_library", "not_loaded", "version_mismatch", "no_permission", "error",
+      "hung", "crashed",  "paused",     "asleep"};
+  return kNames[static_cast<size_t>(status)];
+}
+
+// Sent every interval. After any status but kOk the child exits.
+struct DriverReport {
+  DriverStatus status = DriverStatus::kStarting;
+  std::string detail;  // Why the status is not kOk.
+  std::string version;
+  std::string cuda_version;
+  int gpus = 0;
+};
+
+struct GpuIdentity {
+  int index = 0;
+  std::string uuid;  // Empty if the GPU has never answered.
+  std::string name;
+  std::string pci_bus_id;
+  std::string minor;
+  std::string serial;
+  std::string vbios;
+};
+
+struct GpuProcess {
+  int pid = 0;
+  int instance = kWholeGpu;
+  std::optional<double> memory;
+  ProcessIdentity identity;
+  bool running = true;             // False if it left during the report's period.
+  std::optional<double> activity;  // The driver's estimate over that period, from 0 to 1.
+};
+
+// A stretch of time in which the same processes held the GPU.
+struct Slice {
+  Time start;
+  Time end;
+  bool listed = true;            // False if nobody knows who was there.
+  std::vector<size_t> holders;   // Positions in Usage::processes.
+  std::vector<size_t> suspects;  // Those who may have caused its busy time.
+  double busy = 0;               // Seconds.
+  double joules = 0;             // Power, summed.
+};
+
+// Who was on a GPU since its previous report.
+struct Usage {
+  std::vector<GpuProcess> processes;
+  std::vector<Slice> slices;
+};
+
+struct EnergyReading {
+  std::optional<double> counter;  // The hardware's, in joules. Not read for every report.
+  double estimate = 0;            // Power, summed since the previous report.
+};
+
+struct MigReport {
+  std::string uuid;
+  std::string profile;
+  Readings readings;
+};
+
+enum class GpuCondition { kAnswering, kLost, kAsleep };
+
+// Increments count whatever the condition; the rest is valid only for kAnswering.
+struct GpuReport {
+  GpuIdentity identity;
+  GpuCondition condition = GpuCondition::kAnswering;
+  Readings readings;
+  std::optional<EnergyReading> energy;
+  std::map<int, Readings> links;
+  std::optional<std::map<int, MigReport>> instances;  // By GPU instance id.
+  Usage usage;
+};
+
+struct XidReport {
+  std::string uuid;
+  int xid = 0;
+};
+
+// A line for the log, to be written only the first time that its topic comes up.
+struct Notice {
+  std::string topic;
+  std::string text;
+};
+
+// A GPU's identity comes ahead of its first report, which may never be finished.
+using DriverMessage = std::variant<DriverReport, GpuIdentity, GpuReport, XidReport, Notice>;
+
+}  // namespace gputally

@@ -1,0 +1,78 @@
+#include "sources/allocations/job_map.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <stdexcept>
+
+#include "base/file.h"
+#include "base/unique_fd.h"
+#include "sources/owners/label.h"
+
+namespace gputally {
+namespace {
+
+constexpr size_t kMaxFiles = 1024;
+constexpr size_t kMaxFileBytes = 16384;
+constexpr size_t kMaxJobsInSlot = 128;
+constexpr size_t kMaxJobs = 4096;
+
+std::optional<JobSlot> ParseSlot(std::string_view name) {
+  const size_t dot = name.find('.');
+  const auto gpu = ParseNumber<uint16_t>(name.substr(0, dot));
+  if (!gpu) return std::nullopt;
+  if (dot == std::string_view::npos) return JobSlot{.gpu = *gpu};
+  const auto instance = ParseNumber<uint16_t>(name.substr(dot + 1));
+  if (!instance) return std::nullopt;
+  return JobSlot{.gpu = *gpu, .instance = *instance};
+}
+
+// The whole lines among the first bytes of a regular file. Links are not followed: their target's
+// text would be published.
+std::string ReadLines(const std::string& path) {
+  struct stat status{};
+  // Opening a device can act on it, so look first; and again after, in case of a swap.
+  if (lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  const UniqueFd file(
+      open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW | O_NONBLOCK));
+  if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  const auto size = static_cast<size_t>(status.st_size);
+  std::string text(std::min(size, kMaxFileBytes), '\0');
+  text.resize(std::max<ssize_t>(read(file.get(), text.data(), text.size()), 0));
+  if (text.size() < size) text.resize(text.rfind('\n') + 1);
+  return text;
+}
+
+}  // namespace
+
+JobMap ReadJobMap(const std::string& directory) {
+  const auto names = ListDirectory(directory);
+  if (!names) {
+    const std::string cause = ErrorText(errno);
+    throw std::runtime_error(fmt::format("cannot list {}: {}", Printable(directory), cause));
+  }
+  JobMap map;
+  size_t files = 0;
+  size_t total = 0;
+  for (const std::string& name : *names) {
+    const std::optional<JobSlot> slot = ParseSlot(name);
+    if (!slot) continue;
+    if (++files > kMaxFiles) break;
+    const std::string text = ReadLines(fmt::format("{}/{}", directory, name));
+    for (const std::string_view line : Split(text, "\n")) {
+      std::string job = LabelText(Trim(line));
+      if (job.empty()) continue;
+      std::vector<std::string>& jobs = map[*slot];
+      if (jobs.size() == kMaxJobsInSlot) break;
+      if (std::ranges::find(jobs, job) != jobs.end()) continue;
+      jobs.push_back(std::move(job));
+      if (++total == kMaxJobs) return map;
+    }
+  }
+  return map;
+}
+
+}  // namespace gputally
