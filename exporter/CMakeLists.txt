@@ -1,12 +1,26 @@
 add_subdirectory(http)
 
-gputally_box(exporter . loop collect control commands overview)
-target_link_libraries(gputally_exporter
-  PUBLIC gputally_config gputally_sources gputally_metrics gputally_http
-  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
-set_source_files_properties(version.cc PROPERTIES
-                            COMPILE_DEFINITIONS GPUTALLY_VERSION="${PROJECT_VERSION}")
+gputally_box(loop loop)
+target_link_libraries(gputally_loop PUBLIC gputally_base gputally_model)
+
+gputally_box(supervisor supervisor)
+target_link_libraries(gputally_supervisor PUBLIC gputally_loop gputally_config gputally_sources
+                      PRIVATE nlohmann_json::nlohmann_json)
+
+gputally_box(control control)
+target_link_libraries(gputally_control PUBLIC gputally_supervisor
+                      PRIVATE nlohmann_json::nlohmann_json)
+
+gputally_box(overview overview)
+target_link_libraries(gputally_overview PUBLIC gputally_model gputally_base
+                      PRIVATE gputally_metrics)
+
+gputally_box(commands commands)
+target_link_libraries(gputally_commands
+  PUBLIC gputally_supervisor
+  PRIVATE gputally_control gputally_http gputally_metrics gputally_overview CLI11::CLI11
+          nlohmann_json::nlohmann_json)
 
 add_executable(gputally main.cc)
-target_link_libraries(gputally PRIVATE gputally_exporter)
+target_link_libraries(gputally PRIVATE gputally_commands)
 add_dependencies(programs gputally)

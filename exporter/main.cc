@@ -1,7 +1,7 @@
 #include <malloc.h>
 
-#include "exporter/collect/driver_child.h"
-#include "exporter/commands/command_line.h"
+#include "commands/command_line.h"
+#include "supervisor/driver_child.h"
 
 int main(int argc, char** argv) {
   // Threads here rarely allocate at the same time, and an arena for each would only hold memory.

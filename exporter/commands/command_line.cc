@@ -1,4 +1,4 @@
-#include "exporter/commands/command_line.h"
+#include "commands/command_line.h"
 
 #include <fmt/core.h>
 
@@ -11,14 +11,14 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/usage_error.h"
+#include "base/version.h"
+#include "commands/commands.h"
+#include "commands/output.h"
 #include "config/load.h"
-#include "exporter/commands/commands.h"
-#include "exporter/commands/output.h"
-#include "exporter/control/client.h"
-#include "exporter/control/protocol.h"
-#include "exporter/loop/child_process.h"
-#include "exporter/version.h"
+#include "control/client.h"
+#include "control/protocol.h"
 #include "http/server.h"
+#include "loop/child_process.h"
 #include "metrics/catalog.h"
 
 namespace gputally {

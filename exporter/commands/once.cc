@@ -6,11 +6,11 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "exporter/collect/collector.h"
-#include "exporter/commands/commands.h"
-#include "exporter/commands/output.h"
+#include "commands/commands.h"
+#include "commands/output.h"
 #include "metrics/catalog.h"
 #include "metrics/cuda_metrics.h"
+#include "supervisor/collector.h"
 
 namespace gputally {
 namespace {

@@ -1,4 +1,4 @@
-#include "exporter/commands/output.h"
+#include "commands/output.h"
 
 #include <unistd.h>
 

@@ -7,10 +7,10 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "exporter/collect/probe.h"
-#include "exporter/commands/commands.h"
-#include "exporter/commands/output.h"
-#include "exporter/control/client.h"
+#include "commands/commands.h"
+#include "commands/output.h"
+#include "control/client.h"
+#include "supervisor/probe.h"
 
 namespace gputally {
 namespace {

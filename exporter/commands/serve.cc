@@ -7,14 +7,14 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "exporter/collect/collector.h"
-#include "exporter/commands/commands.h"
-#include "exporter/control/service.h"
-#include "exporter/control/socket.h"
-#include "exporter/publisher.h"
-#include "exporter/service_manager.h"
-#include "exporter/version.h"
+#include "base/version.h"
+#include "commands/commands.h"
+#include "commands/publisher.h"
+#include "commands/service_manager.h"
+#include "control/service.h"
+#include "control/socket.h"
 #include "http/server.h"
+#include "supervisor/collector.h"
 
 namespace gputally {
 namespace {

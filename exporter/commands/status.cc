@@ -8,9 +8,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "exporter/commands/commands.h"
-#include "exporter/commands/output.h"
-#include "exporter/control/client.h"
+#include "commands/commands.h"
+#include "commands/output.h"
+#include "control/client.h"
 #include "model/accounting/owner.h"
 
 namespace gputally {

@@ -1,4 +1,4 @@
-#include "exporter/control/client.h"
+#include "control/client.h"
 
 #include <fmt/core.h>
 #include <poll.h>
@@ -11,7 +11,7 @@
 #include "base/units.h"
 #include "base/usage_error.h"
 #include "config/settings.h"
-#include "exporter/control/socket.h"
+#include "control/socket.h"
 
 namespace gputally {
 namespace {

@@ -1,4 +1,4 @@
-#include "exporter/control/lease_desk.h"
+#include "control/lease_desk.h"
 
 #include <fmt/core.h>
 #include <poll.h>
@@ -9,8 +9,8 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "exporter/control/lease_file.h"
-#include "exporter/control/refusal.h"
+#include "control/lease_file.h"
+#include "control/refusal.h"
 #include "sources/host/proc_stat.h"
 
 namespace gputally {

@@ -8,10 +8,10 @@
 #include <string>
 
 #include "base/workers.h"
-#include "exporter/collect/collector.h"
-#include "exporter/control/server.h"
+#include "control/server.h"
 #include "model/scheduler/placement.h"
 #include "sources/owners/resolver.h"
+#include "supervisor/collector.h"
 
 namespace gputally {
 

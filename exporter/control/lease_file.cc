@@ -1,4 +1,4 @@
-#include "exporter/control/lease_file.h"
+#include "control/lease_file.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>

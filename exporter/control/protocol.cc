@@ -1,4 +1,4 @@
-#include "exporter/control/protocol.h"
+#include "control/protocol.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "exporter/control/refusal.h"
+#include "control/refusal.h"
 
 #include <fmt/format.h>
 

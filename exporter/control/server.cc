@@ -1,4 +1,4 @@
-#include "exporter/control/server.h"
+#include "control/server.h"
 
 #include <fmt/core.h>
 #include <sys/epoll.h>
@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
-#include "exporter/control/protocol.h"
-#include "exporter/control/socket.h"
+#include "control/protocol.h"
+#include "control/socket.h"
 
 namespace gputally {
 namespace {

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "base/unique_fd.h"
-#include "exporter/loop/event_loop.h"
+#include "loop/event_loop.h"
 
 namespace gputally {
 

@@ -1,4 +1,4 @@
-#include "exporter/control/service.h"
+#include "control/service.h"
 
 #include <fmt/core.h>
 
@@ -6,9 +6,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "exporter/control/protocol.h"
-#include "exporter/control/refusal.h"
-#include "exporter/control/status.h"
+#include "control/protocol.h"
+#include "control/refusal.h"
+#include "control/status.h"
 
 namespace gputally {
 namespace {

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "config/settings.h"
-#include "exporter/collect/collector.h"
-#include "exporter/control/lease_desk.h"
-#include "exporter/control/server.h"
+#include "control/lease_desk.h"
+#include "control/server.h"
+#include "supervisor/collector.h"
 
 namespace gputally {
 

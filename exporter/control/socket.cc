@@ -1,4 +1,4 @@
-#include "exporter/control/socket.h"
+#include "control/socket.h"
 
 #include <sys/socket.h>
 #include <sys/stat.h>

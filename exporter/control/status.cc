@@ -1,4 +1,4 @@
-#include "exporter/control/status.h"
+#include "control/status.h"
 
 #include <nlohmann/json.hpp>
 

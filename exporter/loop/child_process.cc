@@ -1,4 +1,4 @@
-#include "exporter/loop/child_process.h"
+#include "loop/child_process.h"
 
 #include <fmt/core.h>
 #include <sys/epoll.h>

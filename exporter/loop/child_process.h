@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/unique_fd.h"
-#include "exporter/loop/event_loop.h"
+#include "loop/event_loop.h"
 
 namespace gputally {
 

@@ -1,4 +1,4 @@
-#include "exporter/loop/event_loop.h"
+#include "loop/event_loop.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>

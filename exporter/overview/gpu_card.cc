@@ -1,12 +1,12 @@
-#include "exporter/overview/gpu_card.h"
+#include "overview/gpu_card.h"
 
 #include <algorithm>
 #include <tuple>
 #include <vector>
 
 #include "base/units.h"
-#include "exporter/overview/widgets.h"
 #include "model/devices/xid.h"
+#include "overview/widgets.h"
 
 namespace gputally {
 namespace {

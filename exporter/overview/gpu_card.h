@@ -1,7 +1,7 @@
 #pragma once
 
-#include "exporter/overview/html.h"
 #include "model/node.h"
+#include "overview/html.h"
 
 namespace gputally {
 

@@ -1,4 +1,4 @@
-#include "exporter/overview/html.h"
+#include "overview/html.h"
 
 #include "base/text.h"
 

@@ -1,13 +1,13 @@
-#include "exporter/overview/page.h"
+#include "overview/page.h"
 
 #include <algorithm>
 #include <vector>
 
 #include "base/text.h"
-#include "exporter/overview/gpu_card.h"
-#include "exporter/overview/style.h"
-#include "exporter/overview/widgets.h"
 #include "metrics/cuda_metrics.h"
+#include "overview/gpu_card.h"
+#include "overview/style.h"
+#include "overview/widgets.h"
 
 namespace gputally {
 namespace {

@@ -1,4 +1,4 @@
-#include "exporter/overview/widgets.h"
+#include "overview/widgets.h"
 
 #include <algorithm>
 #include <vector>

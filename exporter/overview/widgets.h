@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "exporter/overview/html.h"
 #include "model/node.h"
+#include "overview/html.h"
 
 // The small parts of the page. A figure that is unknown shows as a dash, never as 0.
 namespace gputally {

@@ -1,1 +1,1 @@
-gputally_test(overview_test . browser_driver gputally_exporter)
+gputally_test(overview_test . browser_driver gputally_overview gputally_http)

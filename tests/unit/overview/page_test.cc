@@ -1,17 +1,17 @@
 // The page for nodes that the daemon cannot be put in quickly: a quarter of an hour of history, or
 // any text in any place.
 
-#include "exporter/overview/page.h"
+#include "overview/page.h"
 
 #include <fmt/core.h>
 
 #include <atomic>
 #include <cmath>
 
+#include "base/version.h"
 #include "browser/driver/browser.h"
-#include "exporter/overview/html.h"
-#include "exporter/version.h"
 #include "http/server.h"
+#include "overview/html.h"
 
 namespace gputally {
 namespace {

@@ -1,4 +1,4 @@
-#include "exporter/version.h"
+#include "base/version.h"
 
 namespace gputally {
 

@@ -8,10 +8,10 @@
 #include <string_view>
 
 #include "config/settings.h"
-#include "exporter/collect/collector.h"
-#include "exporter/loop/event_loop.h"
 #include "http/response.h"
+#include "loop/event_loop.h"
 #include "metrics/catalog.h"
+#include "supervisor/collector.h"
 
 namespace gputally {
 

@@ -1,9 +1,9 @@
-#include "exporter/collect/driver_supervisor.h"
+#include "supervisor/driver_supervisor.h"
 
 #include "base/units.h"
-#include "exporter/collect/driver_child.h"
-#include "exporter/collect/wall_clock.h"
-#include "exporter/collect/wire.h"
+#include "supervisor/driver_child.h"
+#include "supervisor/wall_clock.h"
+#include "supervisor/wire.h"
 
 namespace gputally {
 namespace {

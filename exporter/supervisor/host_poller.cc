@@ -1,12 +1,12 @@
-#include "exporter/collect/host_poller.h"
+#include "supervisor/host_poller.h"
 
 #include <algorithm>
 
 #include "base/log.h"
 #include "base/units.h"
-#include "exporter/collect/wall_clock.h"
 #include "sources/allocations/job_map.h"
 #include "sources/host/host.h"
+#include "supervisor/wall_clock.h"
 
 namespace gputally {
 

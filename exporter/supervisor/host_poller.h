@@ -7,7 +7,7 @@
 
 #include "base/workers.h"
 #include "config/settings.h"
-#include "exporter/loop/event_loop.h"
+#include "loop/event_loop.h"
 #include "model/node.h"
 #include "sources/nvml/options.h"
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "exporter/loop/child_process.h"
-#include "exporter/loop/event_loop.h"
+#include "loop/child_process.h"
+#include "loop/event_loop.h"
 #include "model/devices/cuda.h"
 
 namespace gputally {

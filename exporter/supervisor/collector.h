@@ -5,11 +5,11 @@
 #include <string>
 
 #include "config/settings.h"
-#include "exporter/collect/driver_supervisor.h"
-#include "exporter/collect/host_poller.h"
-#include "exporter/collect/probe_keeper.h"
-#include "exporter/loop/event_loop.h"
+#include "loop/event_loop.h"
 #include "model/node.h"
+#include "supervisor/driver_supervisor.h"
+#include "supervisor/host_poller.h"
+#include "supervisor/probe_keeper.h"
 
 namespace gputally {
 

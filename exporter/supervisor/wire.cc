@@ -1,4 +1,4 @@
-#include "exporter/collect/wire.h"
+#include "supervisor/wire.h"
 
 #include <nlohmann/json.hpp>
 #include <tuple>

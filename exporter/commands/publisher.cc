@@ -1,6 +1,6 @@
-#include "exporter/publisher.h"
+#include "commands/publisher.h"
 
-#include "exporter/overview/page.h"
+#include "overview/page.h"
 
 namespace gputally {
 namespace {

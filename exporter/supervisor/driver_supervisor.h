@@ -5,12 +5,12 @@
 #include <set>
 #include <string>
 
-#include "exporter/collect/driver_log.h"
-#include "exporter/loop/backoff.h"
-#include "exporter/loop/child_process.h"
-#include "exporter/loop/event_loop.h"
+#include "loop/backoff.h"
+#include "loop/child_process.h"
+#include "loop/event_loop.h"
 #include "model/node.h"
 #include "sources/nvml/options.h"
+#include "supervisor/driver_log.h"
 
 namespace gputally {
 

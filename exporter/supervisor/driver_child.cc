@@ -1,4 +1,4 @@
-#include "exporter/collect/driver_child.h"
+#include "supervisor/driver_child.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -9,8 +9,8 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "exporter/collect/wire.h"
 #include "sources/nvml/session.h"
+#include "supervisor/wire.h"
 
 namespace gputally {
 namespace {

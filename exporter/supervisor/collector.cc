@@ -1,11 +1,11 @@
-#include "exporter/collect/collector.h"
+#include "supervisor/collector.h"
 
 #include <sys/utsname.h>
 
 #include <cstdlib>
 
 #include "base/units.h"
-#include "exporter/version.h"
+#include "base/version.h"
 #include "sources/host/host.h"
 
 namespace gputally {

@@ -1,4 +1,4 @@
-#include "exporter/service_manager.h"
+#include "commands/service_manager.h"
 
 #include <sys/socket.h>
 #include <sys/un.h>

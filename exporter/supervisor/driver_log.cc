@@ -1,4 +1,4 @@
-#include "exporter/collect/driver_log.h"
+#include "supervisor/driver_log.h"
 
 #include <fmt/format.h>
 

@@ -6,9 +6,9 @@
 #include <string>
 
 #include "config/settings.h"
-#include "exporter/collect/probe.h"
-#include "exporter/loop/backoff.h"
+#include "loop/backoff.h"
 #include "model/node.h"
+#include "supervisor/probe.h"
 
 namespace gputally {
 

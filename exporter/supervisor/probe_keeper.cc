@@ -1,7 +1,7 @@
-#include "exporter/collect/probe_keeper.h"
+#include "supervisor/probe_keeper.h"
 
 #include "base/log.h"
-#include "exporter/collect/wall_clock.h"
+#include "supervisor/wall_clock.h"
 
 namespace gputally {
 

@@ -1,4 +1,4 @@
-#include "exporter/collect/probe.h"
+#include "supervisor/probe.h"
 
 #include <climits>
 #include <system_error>
