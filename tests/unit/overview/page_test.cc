@@ -9,7 +9,7 @@
 #include <cmath>
 
 #include "base/version.h"
-#include "browser/driver/browser.h"
+#include "e2e/browser/driver/browser.h"
 #include "http/server.h"
 #include "overview/html.h"
 

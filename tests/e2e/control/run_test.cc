@@ -3,8 +3,8 @@
 #include <list>
 #include <set>
 
+#include "e2e/control/clients.h"
 #include "e2e/harness/process_tree.h"
-#include "e2e_control/clients.h"
 
 namespace gputally {
 namespace {

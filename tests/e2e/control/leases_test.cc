@@ -4,8 +4,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "e2e/control/clients.h"
 #include "e2e/harness/process_tree.h"
-#include "e2e_control/clients.h"
 
 namespace gputally {
 namespace {
@@ -246,7 +246,7 @@ TEST(Restart, AJobThatDoesNotReturnLosesItsPlace) {
 std::string SampleFor(FakeNode& node, const Process& holder, int later_ticks = 0) {
   const std::string stat = ProcFile(holder.pid(), "stat");
   const std::string ticks(Split(std::string_view(stat).substr(stat.rfind(')') + 1), " ").at(19));
-  std::string text = ReadFile(GPUTALLY_SOURCE_DIR "/tests/e2e_control/leases-v1.json").value_or("");
+  std::string text = ReadFile(GPUTALLY_SOURCE_DIR "/tests/e2e/control/leases-v1.json").value_or("");
   text = Replaced(text, "222222222", std::to_string(std::stoll(ticks) + later_ticks));
   text = Replaced(text, "111111111", std::to_string(holder.pid()));
   text = Replaced(text, "@UUID@", node.gpu(0).uuid());

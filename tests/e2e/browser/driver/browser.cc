@@ -1,4 +1,4 @@
-#include "browser/driver/browser.h"
+#include "e2e/browser/driver/browser.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "browser/driver/browser.h"
+#include "e2e/browser/driver/browser.h"
 #include "e2e/harness/daemon.h"
 
 namespace gputally {
