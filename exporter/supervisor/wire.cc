@@ -8,37 +8,31 @@ namespace {
 
 using Json = nlohmann::json;
 
-// A structure travels as the array of its members.
-auto Members(OwnerPaths& v) { return std::tie(v.procfs, v.pod_logs, v.container_logs); }
-auto Members(nvml::Options& v) {
-  return std::tie(v.library, v.epoch, v.interval, v.timeout, v.groups, v.let_sleep, v.sysfs,
-                  v.owners);
-}
-auto Members(DriverReport& v) {
-  return std::tie(v.status, v.detail, v.version, v.cuda_version, v.gpus);
-}
-auto Members(GpuIdentity& v) {
-  return std::tie(v.index, v.uuid, v.name, v.pci_bus_id, v.minor, v.serial, v.vbios);
-}
-auto Members(Owner& v) {
-  return std::tie(v.user, v.slurm_job, v.k8s_namespace, v.pod, v.container, v.unit);
-}
-auto Members(ProcessId& v) { return std::tie(v.pid, v.start_time); }
-auto Members(ProcessIdentity& v) { return std::tie(v.owner, v.lineage); }
-auto Members(GpuProcess& v) {
-  return std::tie(v.pid, v.instance, v.memory, v.identity, v.running, v.activity);
-}
-auto Members(Slice& v) {
-  return std::tie(v.start, v.end, v.listed, v.holders, v.suspects, v.busy, v.joules);
-}
-auto Members(Usage& v) { return std::tie(v.processes, v.slices); }
-auto Members(EnergyReading& v) { return std::tie(v.counter, v.estimate); }
-auto Members(MigReport& v) { return std::tie(v.uuid, v.profile, v.readings); }
-auto Members(GpuReport& v) {
-  return std::tie(v.identity, v.condition, v.readings, v.energy, v.links, v.instances, v.usage);
-}
-auto Members(XidReport& v) { return std::tie(v.uuid, v.xid); }
-auto Members(Notice& v) { return std::tie(v.topic, v.text); }
+// A structure travels as the array of its members. The structured binding must name each of them,
+// so a member that is added to a structure and forgotten here fails to compile.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and a list of names.
+#define GPUTALLY_MEMBERS(Type, ...)  \
+  auto Members(Type& structure) {    \
+    auto& [__VA_ARGS__] = structure; \
+    return std::tie(__VA_ARGS__);    \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+GPUTALLY_MEMBERS(OwnerPaths, procfs, pod_logs, container_logs)
+GPUTALLY_MEMBERS(nvml::Options, library, epoch, interval, timeout, groups, let_sleep, sysfs, owners)
+GPUTALLY_MEMBERS(DriverReport, status, detail, version, cuda_version, gpus)
+GPUTALLY_MEMBERS(GpuIdentity, index, uuid, name, pci_bus_id, minor, serial, vbios)
+GPUTALLY_MEMBERS(Owner, user, slurm_job, k8s_namespace, pod, container, unit)
+GPUTALLY_MEMBERS(ProcessId, pid, start_time)
+GPUTALLY_MEMBERS(ProcessIdentity, owner, lineage)
+GPUTALLY_MEMBERS(GpuProcess, pid, instance, memory, identity, running, activity)
+GPUTALLY_MEMBERS(Slice, start, end, listed, holders, candidates, busy, joules)
+GPUTALLY_MEMBERS(Usage, processes, slices)
+GPUTALLY_MEMBERS(EnergyReading, counter, estimate)
+GPUTALLY_MEMBERS(MigReport, uuid, profile, readings)
+GPUTALLY_MEMBERS(GpuReport, identity, condition, readings, energy, links, instances, usage)
+GPUTALLY_MEMBERS(XidReport, uuid, xid)
+GPUTALLY_MEMBERS(Notice, topic, text)
 
 template <typename T>
 concept Structure = requires(T& value) { Members(value); };
