@@ -7,8 +7,8 @@ namespace {
 
 using enum Reading;
 
-void AddAilments(const Node&, const Gpu& gpu, const Labels& labels, FamilyBuilder& family) {
-  for (const std::string_view reason : gpu.Ailments()) {
+void AddUnhealthyReasons(const Node&, const Gpu& gpu, const Labels& labels, FamilyBuilder& family) {
+  for (const std::string_view reason : gpu.UnhealthyReasons()) {
     family.Add(labels + Label{"reason", std::string(reason)}, 1);
   }
 }
@@ -51,11 +51,11 @@ Section HealthSection() {
       "Health",
       "[Health](health.md) gives each reason's cause and what to do.",
       {Gauge("gpu_healthy", "Whether the GPU is fit for work. The scheduler skips it if not.",
-             OfGpu([](const Gpu& gpu) -> Number { return gpu.Ailments().empty(); })),
+             OfGpu([](const Gpu& gpu) -> Number { return gpu.UnhealthyReasons().empty(); })),
        Gauge("gpu_unhealthy_reason", "One series for each reason that the GPU is not healthy.",
              ForEachGpu("`reason`: down, xid, ecc_uncorrected, remap_pending, remap_failed, "
                         "retirement_pending, recovery_action, hw_thermal, hw_power_brake",
-                        AddAilments)),
+                        AddUnhealthyReasons)),
        Counter("gpu_xid_errors_total",
                "Xid events; in MIG mode only the whole board's (nvmlEventTypeXidCriticalError).",
                OfXids(&XidCount::count)),

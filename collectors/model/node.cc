@@ -100,7 +100,7 @@ void Node::MarkDown(Gpu& gpu) {
 }
 
 void Node::TellPools(const Gpu& gpu) {
-  const bool healthy = gpu.Ailments().empty();
+  const bool healthy = gpu.UnhealthyReasons().empty();
   for (Pool& pool : pools) {
     if (pool.holds_gpus()) pool.Follow(gpu, healthy);
   }

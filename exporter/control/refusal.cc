@@ -14,7 +14,7 @@ std::string Explain(const Rejection& rejection) {
     case Obstacle::kTooSmall:
       return fmt::format("has only {} of memory in all", FormatSize(rejection.bytes));
     case Obstacle::kUnhealthy:
-      return fmt::format("unhealthy ({})", fmt::join(rejection.gpu->Ailments(), ", "));
+      return fmt::format("unhealthy ({})", fmt::join(rejection.gpu->UnhealthyReasons(), ", "));
     case Obstacle::kMigMode:
       return "in MIG mode";
     case Obstacle::kProhibited:

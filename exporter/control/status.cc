@@ -47,7 +47,7 @@ Json LeasesOn(const Node& node, const Gpu& gpu) {
 }
 
 Json Describe(const Node& node, const Gpu& gpu) {
-  const std::vector<std::string_view> ailments = gpu.Ailments();
+  const std::vector<std::string_view> ailments = gpu.UnhealthyReasons();
   const std::optional<double> load = gpu.RecentLoad(node.now);
   return {{"gpu", gpu.number},
           {"uuid", gpu.identity.uuid},

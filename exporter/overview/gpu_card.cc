@@ -41,14 +41,14 @@ std::string Explain(const Gpu& gpu, std::string_view reason) {
 
 Html Verdict(const Gpu& gpu) {
   if (!gpu.up()) return Html(R"(<span class="verdict bad">Down</span>)");
-  if (!gpu.Ailments().empty()) return Html(R"(<span class="verdict bad">Unhealthy</span>)");
+  if (!gpu.UnhealthyReasons().empty()) return Html(R"(<span class="verdict bad">Unhealthy</span>)");
   if (gpu.condition == GpuCondition::kAsleep) return Html(R"(<span class="verdict">Asleep</span>)");
   return Html(R"(<span class="verdict good">Healthy</span>)");
 }
 
 Html Notes(const Gpu& gpu) {
   Html notes;
-  for (const std::string_view reason : gpu.Ailments()) {
+  for (const std::string_view reason : gpu.UnhealthyReasons()) {
     notes += Html(R"(<p class="note bad"><code>{}</code> {}</p>)", reason, Explain(gpu, reason));
   }
   if (IsHeldIdle(gpu)) {
@@ -174,9 +174,9 @@ Html GpuCard(const Node& node, const Gpu& gpu, Duration plot_span) {
               R"(<p class="model">{}</p>{}{}{}{})"
               R"(<footer><code>{}</code> <code>{}</code></footer></article>)"
               "\n",
-              gpu.Ailments().empty() ? "" : " sick", gpu.number, Verdict(gpu), identity.name,
-              Load(node, gpu, plot_span), Memory(Html("Memory"), gpu.tally), Notes(gpu),
-              Holders(node, gpu), identity.uuid, identity.pci_bus_id);
+              gpu.UnhealthyReasons().empty() ? "" : " sick", gpu.number, Verdict(gpu),
+              identity.name, Load(node, gpu, plot_span), Memory(Html("Memory"), gpu.tally),
+              Notes(gpu), Holders(node, gpu), identity.uuid, identity.pci_bus_id);
 }
 
 }  // namespace gputally

@@ -66,7 +66,8 @@ Html Tile(std::string_view title, std::string_view value, std::string_view remar
 }
 
 size_t CountUnhealthy(const Node& node) {
-  return std::ranges::count_if(node.gpus, [](const Gpu& gpu) { return !gpu.Ailments().empty(); });
+  return std::ranges::count_if(node.gpus,
+                               [](const Gpu& gpu) { return !gpu.UnhealthyReasons().empty(); });
 }
 
 Html GpuTiles(const Node& node) {

@@ -41,7 +41,7 @@ void DriverLog::Status(const DriverReport& report) {
 }
 
 void DriverLog::Health(const Gpu& gpu) {
-  const std::string ailments = fmt::format("{}", fmt::join(gpu.Ailments(), ", "));
+  const std::string ailments = fmt::format("{}", fmt::join(gpu.UnhealthyReasons(), ", "));
   std::string& logged = ailments_[gpu.identity.uuid];
   if (ailments == logged || !IsDue(gpu.identity.uuid + ailments)) return;
   logged = ailments;

@@ -140,7 +140,7 @@ class Attributor {
   Shares BusyShares(const Slice& slice) {
     Shares weights;
     std::set<Tenant> departed;
-    for (const size_t i : slice.suspects) {
+    for (const size_t i : slice.candidates) {
       const GpuProcess& process = usage_.processes.at(i);
       const Tenant tenant = Published(TenantOf(i));
       weights[tenant] += process.activity.value_or(0);

@@ -37,8 +37,8 @@ bool Timeline::Observe(Time now, const std::optional<std::vector<GpuProcess>>& p
     Append({.start = *start, .end = now, .listed = false, .joules = joules});
   } else if (*before == *present) {
     // The sample in which a process left may end after the list that first missed it.
-    const std::vector<size_t>& suspects = present->empty() ? left_before : *present;
-    Append({*start, now, true, *present, suspects, 0, joules});
+    const std::vector<size_t>& candidates = present->empty() ? left_before : *present;
+    Append({*start, now, true, *present, candidates, 0, joules});
     if (now - left_time_ < kLongestSample) just_left_ = left_before;
   } else {
     // When they came or went is not known; the middle is right on average.
@@ -70,7 +70,7 @@ void Timeline::Append(Slice slice) {
   if (!usage_.slices.empty()) {
     Slice& last = usage_.slices.back();
     if (last.listed == slice.listed && last.holders == slice.holders &&
-        last.suspects == slice.suspects) {
+        last.candidates == slice.candidates) {
       last.end = slice.end;
       last.joules += slice.joules;
       return;
@@ -88,7 +88,7 @@ void Timeline::AddBusy(Time when, double seconds) {
   const auto last = std::prev(usage_.slices.end());
   auto slice = std::ranges::lower_bound(usage_.slices.begin(), last, when, {}, &Slice::end);
   // The sample in which a process came may have its middle before the list that last missed it.
-  const bool vacant = slice->listed && slice->suspects.empty();
+  const bool vacant = slice->listed && slice->candidates.empty();
   if (vacant && slice != last && slice->end - when < kLongestSample / 2) ++slice;
   slice->busy += seconds;
 }
@@ -96,8 +96,8 @@ void Timeline::AddBusy(Time when, double seconds) {
 bool Timeline::IsShared() const {
   const auto owner = [&](size_t i) -> const Owner& { return usage_.processes[i].identity.owner; };
   return std::ranges::any_of(usage_.slices, [&](const Slice& slice) {
-    return slice.busy > 0 && std::ranges::adjacent_find(slice.suspects, std::not_equal_to(),
-                                                        owner) != slice.suspects.end();
+    return slice.busy > 0 && std::ranges::adjacent_find(slice.candidates, std::not_equal_to(),
+                                                        owner) != slice.candidates.end();
   });
 }
 

@@ -100,7 +100,7 @@ void Gpu::CountXid(int xid, double timestamp) {
   if (!hardware_xid && MeaningOf(xid).cause == XidCause::kHardware) hardware_xid = xid;
 }
 
-std::vector<std::string_view> Gpu::Ailments() const {
+std::vector<std::string_view> Gpu::UnhealthyReasons() const {
   std::vector<std::string_view> reasons;
   if (!up()) reasons.emplace_back("down");
   if (hardware_xid) reasons.emplace_back("xid");

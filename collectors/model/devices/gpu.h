@@ -63,7 +63,7 @@ struct Gpu {
   void CountXid(int xid, double timestamp);
 
   // Why it should get no work; empty if it is healthy.
-  std::vector<std::string_view> Ailments() const;
+  std::vector<std::string_view> UnhealthyReasons() const;
 
   // Its UUID, or its number in decimal.
   bool IsNamed(std::string_view name) const;

@@ -66,11 +66,11 @@ struct GpuProcess {
 struct Slice {
   Time start;
   Time end;
-  bool listed = true;            // False if nobody knows who was there.
-  std::vector<size_t> holders;   // Positions in Usage::processes.
-  std::vector<size_t> suspects;  // Those who may have caused its busy time.
-  double busy = 0;               // Seconds.
-  double joules = 0;             // Power, summed.
+  bool listed = true;              // False if nobody knows who was there.
+  std::vector<size_t> holders;     // Positions in Usage::processes.
+  std::vector<size_t> candidates;  // Those who may have caused its busy time.
+  double busy = 0;                 // Seconds.
+  double joules = 0;               // Power, summed.
 };
 
 // Who was on a GPU since its previous report.

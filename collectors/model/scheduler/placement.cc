@@ -67,7 +67,7 @@ std::optional<Rejection> Judge(const Gpu& gpu, const JobRequest& request,
 
   if (!IsVisible(gpu, request)) return {{&gpu, kNotVisible}};
   if (total && usable < wanted) return {{&gpu, kTooSmall, usable}};
-  if (!gpu.Ailments().empty()) return {{&gpu, kUnhealthy}};
+  if (!gpu.UnhealthyReasons().empty()) return {{&gpu, kUnhealthy}};
   if (gpu.tally[Reading::kMigEnabled] == 1) return {{&gpu, kMigMode}};
   if (mode == kComputeModeProhibited) return {{&gpu, kProhibited}};
   if (wanted > 0 && !free) return {{&gpu, kMemoryUnknown}};

@@ -57,7 +57,7 @@ GpuReport Report(const Node& node, int index, double load, std::vector<GpuProces
   double used = 0;
   for (size_t i = 0; i < processes.size(); ++i) {
     slice.holders.push_back(i);
-    slice.suspects.push_back(i);
+    slice.candidates.push_back(i);
     used += *processes[i].memory;
   }
   for (const auto& [reading, value] : {std::pair(kObserved, Seconds(kInterval)),
