@@ -3,7 +3,9 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <system_error>
 #include <thread>
+#include <utility>
 
 #include "base/log.h"
 
@@ -17,6 +19,7 @@ struct Workers::State {
   int threads_left = 0;
   size_t idle = 0;
   bool stopped = false;
+  bool starting_fails = false;
 };
 
 Workers::Workers(int max_threads, size_t max_waiting) : state_(std::make_shared<State>()) {
@@ -34,14 +37,27 @@ bool Workers::Run(std::function<void()> task) {
   {
     const std::scoped_lock lock(state_->mutex);
     if (state_->waiting.size() >= state_->max_waiting) return false;
-    if (state_->waiting.size() >= state_->idle && state_->threads_left > 0) {
-      std::thread(Work, state_).detach();
-      --state_->threads_left;
-      ++state_->idle;
-    }
+    const bool needs_thread = state_->waiting.size() >= state_->idle && state_->threads_left > 0;
+    if (needs_thread && !StartThread()) return false;
     state_->waiting.push_back(std::move(task));
   }
   state_->changed.notify_one();
+  return true;
+}
+
+bool Workers::StartThread() {
+  try {
+    std::thread(Work, state_).detach();
+  } catch (const std::system_error& error) {
+    if (!std::exchange(state_->starting_fails, true)) {
+      log::Warning("cannot start a thread: {}; is a limit on processes or tasks reached?",
+                   error.what());
+    }
+    return false;
+  }
+  state_->starting_fails = false;
+  --state_->threads_left;
+  ++state_->idle;
   return true;
 }
 

@@ -16,11 +16,13 @@ class Workers {
   // Drops the waiting tasks; running ones finish on their own.
   ~Workers();
 
-  // False, and the task is dropped, if max_waiting tasks already wait for a thread.
+  // False, and the task is dropped, if max_waiting tasks already wait for a thread, or if the task
+  // needs a new thread and none can be started: the busy ones may never come back for it.
   bool Run(std::function<void()> task);
 
  private:
   struct State;
+  bool StartThread();  // With the mutex held.
   static void Work(const std::shared_ptr<State>& state);
 
   std::shared_ptr<State> state_;
