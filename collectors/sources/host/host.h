@@ -12,7 +12,7 @@ namespace gputally {
 // Pages times page size. Reads no file.
 std::optional<double> PhysicalMemory();
 
-// `physical` and `available` from meminfo.
+// `physical` and `available` from meminfo. Leaves out an `available` above `physical`.
 HostMemory ReadMeminfo(const std::string& procfs);
 
 // The tightest memory limit of a cgroup (v1 or v2) and its ancestors; nothing if there is none.

@@ -81,11 +81,13 @@ HostMemory ReadMeminfo(const std::string& procfs) {
   const std::string path = procfs + "/meminfo";
   const std::optional<std::string> meminfo = ReadFile(path);
   if (!meminfo) FailToRead(path);
-  const HostMemory memory{.physical = MeminfoBytes(*meminfo, "MemTotal:"),
-                          .available = MeminfoBytes(*meminfo, "MemAvailable:")};
+  HostMemory memory{.physical = MeminfoBytes(*meminfo, "MemTotal:"),
+                    .available = MeminfoBytes(*meminfo, "MemAvailable:")};
   if (memory.physical.value_or(0) == 0) {
     throw std::runtime_error(fmt::format("{} has no valid MemTotal line", Printable(path)));
   }
+  // LXC can give the container's total beside the host's available memory.
+  if (memory.available > memory.physical) memory.available.reset();
   return memory;
 }
 

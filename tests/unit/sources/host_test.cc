@@ -39,6 +39,28 @@ TEST(Meminfo, LeavesOutAMissingOrBrokenMemAvailable) {
   }
 }
 
+TEST(Meminfo, LeavesOutMoreAvailableMemoryThanThereIs) {
+  const TempDir proc;
+  proc.Write("meminfo", "MemTotal: 8 kB\nMemAvailable: 9 kB\n");
+  EXPECT_EQ(ReadMeminfo(proc.path()).physical, 8192);
+  EXPECT_EQ(ReadMeminfo(proc.path()).available, std::nullopt);
+  proc.Write("meminfo", "MemTotal: 8 kB\nMemAvailable: 8 kB\n");
+  EXPECT_EQ(ReadMeminfo(proc.path()).available, 8192);
+}
+
+TEST(UsableMemory, IsWholeBytesRoundedDown) {
+  EXPECT_EQ(HostMemory{.physical = 25273536512}.Usable(0.8), 20218829209);
+  EXPECT_EQ((HostMemory{.physical = 100, .cgroup_limit = 0}.Usable(0.8)), 0);
+  for (const uint64_t bytes : {1ULL, 100ULL, 1000ULL, 25273536512ULL, 4'000'000'000'000ULL}) {
+    const HostMemory memory{.physical = static_cast<double>(bytes)};
+    for (int thousandths = 1; thousandths <= 1000; ++thousandths) {
+      const uint64_t exact = bytes * thousandths / 1000;
+      ASSERT_EQ(memory.Usable(thousandths / 1000.0), exact) << thousandths;
+      ASSERT_EQ(memory.Usable(thousandths / 10.0 / 100), exact) << thousandths;
+    }
+  }
+}
+
 TEST(Meminfo, NamesTheFileAndTheCause) {
   const TempDir proc;
   EXPECT_THAT([&] { ReadMeminfo(proc.path()); }, FailsWith(proc / "meminfo", "No such file"));
