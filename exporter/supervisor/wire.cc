@@ -28,9 +28,10 @@ GPUTALLY_MEMBERS(ProcessIdentity, owner, lineage)
 GPUTALLY_MEMBERS(GpuProcess, pid, instance, memory, identity, running, activity)
 GPUTALLY_MEMBERS(Slice, start, end, listed, holders, candidates, busy, joules)
 GPUTALLY_MEMBERS(Usage, processes, slices)
-GPUTALLY_MEMBERS(EnergyReading, counter, estimate)
+GPUTALLY_MEMBERS(EnergyReading, counter, estimate, read_at, after_failure)
 GPUTALLY_MEMBERS(MigReport, uuid, profile, readings)
-GPUTALLY_MEMBERS(GpuReport, identity, condition, readings, energy, links, instances, usage)
+GPUTALLY_MEMBERS(GpuReport, identity, condition, readings, energy, links, instances, usage,
+                 repeated)
 GPUTALLY_MEMBERS(XidReport, uuid, xid)
 GPUTALLY_MEMBERS(Notice, topic, text)
 

@@ -78,7 +78,8 @@ TEST(BusyTime, IsTheTrueBusyTimeWhateverTheRhythm) {
   const Daemon daemon(node, {.settings = {{"collect.interval", "1s"}}});
   for (const FakeGpu& gpu : node.gpus())
     ASSERT_TRUE(daemon.Eventually(kObservedSeconds, gpu, Gt(0)));
-  node.gpu(0).SetPulse(10ms, 40ms);
+  // Real loads fall between whole percents.
+  node.gpu(0).SetPulse(std::chrono::microseconds(10'200), 40ms);
   node.gpu(1).SetPulse(100ms, 1000ms);
   node.gpu(2).SetPulse(300ms, 3'600'000ms);
   ASSERT_TRUE(daemon.Observes(node.gpu(0), 2));

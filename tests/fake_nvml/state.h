@@ -120,6 +120,7 @@ struct Readings {
   unsigned memory_utilization = 0;
   std::optional<unsigned> forced_utilization;  // In the gauge and in all samples.
   bool samples_are_empty = false;
+  int64_t sample_clock_offset = 0;  // Microseconds by which sample times are ahead of the wall.
 
   unsigned temperature = 35;
   unsigned thresholds[4] = {92, 89, 95, 87};  // By nvml::kThreshold*.

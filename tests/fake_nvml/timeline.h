@@ -6,7 +6,7 @@
 
 namespace gputally::fake {
 
-// Microseconds on the wall clock, which is the driver's.
+// Microseconds on the wall clock.
 inline int64_t Now() {
   using std::chrono::microseconds;
   return duration_cast<microseconds>(std::chrono::system_clock::now().time_since_epoch()).count();

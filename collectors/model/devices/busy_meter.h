@@ -10,12 +10,18 @@ namespace gputally {
 
 // The share of the time since the previous sample in which the GPU was busy.
 struct UtilizationSample {
-  Duration timestamp;           // Since the Unix epoch.
+  Duration timestamp;           // On the driver's clock: see SampleClock.
   std::optional<double> ratio;  // Nothing if the driver's value is impossible.
 };
 
+// The driver rounds each sample down to a whole percent, so on average the truth is half a point
+// more. 0 and 100 are nearly always exact: an idle GPU, and a saturated one.
+constexpr double RatioOfSample(double percent) {
+  return (percent >= 1 && percent <= 99 ? percent + 0.5 : percent) / 100;
+}
+
 struct BusySpan {
-  Duration end;  // Since the Unix epoch.
+  Duration end;  // On the driver's clock.
   double observed = 0;
   double busy = 0;
 };
@@ -30,7 +36,7 @@ class BusyMeter {
   };
 
   // Samples overlap from one read to the next; each is counted once. The first read, and the first
-  // after the samples have dried up, only sets the cursor.
+  // after the samples have dried up, only sets the cursor. `now` is on the driver's clock.
   Result Advance(std::vector<UtilizationSample> samples, Duration now);
 
  private:

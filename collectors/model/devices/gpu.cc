@@ -24,8 +24,9 @@ constexpr Symptom kSymptoms[] = {
 
 }  // namespace
 
-std::optional<double> Gpu::Update(const GpuReport& report, Time now) {
-  const bool was_down = !up();
+std::optional<double> Gpu::Update(const GpuReport& unfiltered, Time now) {
+  const GpuReport report = counter_filter.Apply(unfiltered, now);
+  if (!up()) energy_meter.NoteAbsence();
   last_report = now;
   condition = report.condition;
   Readings readings = report.readings;
@@ -35,10 +36,9 @@ std::optional<double> Gpu::Update(const GpuReport& report, Time now) {
   if (report.energy) {
     const EnergyMeter::Step step = energy_meter.Advance(*report.energy, now);
     joules = step.joules;
-    // No GPU is reset while we hold it open, so any other fall is garbage.
-    if (step.reset && was_down) hardware_xid.reset();
+    if (step.reset_while_away) hardware_xid.reset();
     std::optional<double>& invalid = readings[Reading::kInvalidReadings];
-    if (step.invalid) invalid = invalid.value_or(0) + 1;
+    if (step.invalid > 0) invalid = invalid.value_or(0) + step.invalid;
   }
   if (condition != GpuCondition::kAnswering) {
     DropGauges(readings);
@@ -98,6 +98,7 @@ void Gpu::DropGauges(const Readings& increments) {
 void Gpu::CountXid(int xid, double timestamp) {
   xids[xid] = {xids[xid].count + 1, timestamp};
   if (!hardware_xid && MeaningOf(xid).cause == XidCause::kHardware) hardware_xid = xid;
+  if (MeaningOf(xid).cause == XidCause::kHardware) energy_meter.ForgetAbsence();
 }
 
 std::vector<std::string_view> Gpu::UnhealthyReasons() const {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/devices/counter_filter.h"
 #include "model/devices/energy_meter.h"
 #include "model/devices/load_history.h"
 #include "model/devices/report.h"
@@ -34,6 +35,7 @@ struct Gpu {
   Tally tally;
   std::map<int, Tally> links;
   std::map<int, MigInstance> instances;
+  CounterFilter counter_filter;
   EnergyMeter energy_meter;
   bool has_energy = false;
   LoadHistory load;

@@ -58,8 +58,10 @@ struct GpuProcess {
   int instance = kWholeGpu;
   std::optional<double> memory;
   ProcessIdentity identity;
-  bool running = true;             // False if it left during the report's period.
-  std::optional<double> activity;  // The driver's estimate over that period, from 0 to 1.
+  bool running = true;  // False if it left during the report's period.
+  // The driver's estimate over that period, from 0 to 1. Nothing if its answer left the process
+  // out, as it does with one that has exited. If it gave no answer, 0 for every process.
+  std::optional<double> activity;
 };
 
 // A stretch of time in which the same processes held the GPU.
@@ -82,6 +84,8 @@ struct Usage {
 struct EnergyReading {
   std::optional<double> counter;  // The hardware's, in joules. Not read for every report.
   double estimate = 0;            // Power, summed since the previous report.
+  std::optional<Time> read_at;    // Of the counter; a report can be held up long after that.
+  bool after_failure = false;     // The previous attempt to read the counter failed.
 };
 
 struct MigReport {
@@ -101,6 +105,7 @@ struct GpuReport {
   std::map<int, Readings> links;
   std::optional<std::map<int, MigReport>> instances;  // By GPU instance id.
   Usage usage;
+  EnumArray<Reading, bool> repeated;  // Hardware counters, links' too, that were not read anew.
 };
 
 struct XidReport {

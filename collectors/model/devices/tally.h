@@ -22,7 +22,7 @@ class Tally {
   // A counter's total, even while its reading is unknown.
   double Total(Reading reading) const { return totals_[reading]; }
 
-  // As it was last read: for a counter, the hardware's own value.
+  // As it was last given: for a counter, the hardware's own value that CounterFilter accepted.
   std::optional<double> Latest(Reading reading) const { return latest_[reading]; }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace gputally::nvml {
@@ -57,6 +58,11 @@ std::optional<double> Board::Within(std::optional<double> value, double max) {
   if (!value || (*value >= 0 && *value <= max)) return value;
   CountInvalid();
   return std::nullopt;
+}
+
+bool IsUuid(std::string_view text) {
+  return !text.empty() && text.size() < kTextBytes - 1 &&
+         std::ranges::all_of(text, [](char c) { return c > ' ' && c <= '~'; });
 }
 
 std::optional<double> NumberOf(const Value& value, unsigned type) {

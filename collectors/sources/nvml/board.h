@@ -81,6 +81,10 @@ class Board {
   std::function<void()> after_each_call_;
 };
 
+// A UUID is opaque: any one word of printable ASCII. Text that fills the driver's whole buffer is
+// garbage.
+bool IsUuid(std::string_view text);
+
 std::optional<double> NumberOf(const Value& value, unsigned type);
 
 inline std::optional<double> Scaled(std::optional<double> value, double factor) {

@@ -7,7 +7,7 @@
 
 namespace gputally::nvml {
 
-// Reads one GPU's power often, and its dear energy counter only as often as the two disagree.
+// Reads one GPU's power often, and its costly energy counter only as often as the two disagree.
 class EnergyReader {
  public:
   explicit EnergyReader(Board& board) : board_(board) {}
@@ -16,10 +16,13 @@ class EnergyReader {
   double PollPower();
   std::optional<double> watts() const { return watts_; }
 
-  // `exact` asks for the counter even if power has been accounting for it.
+  // `exact` asks for the counter even if power has been accounting for it. Nothing if the board
+  // tells neither.
   std::optional<EnergyReading> Read(bool exact);
 
  private:
+  std::optional<double> ReadCounter(double expected_rise);
+
   Board& board_;
   std::optional<double> watts_;
   Time power_time_;
@@ -27,6 +30,8 @@ class EnergyReader {
   double since_counter_ = 0;
   std::optional<double> counter_;
   bool power_agrees_ = false;
+  bool failed_ = false;   // The last read of the counter.
+  bool refused_ = false;  // It failed because the board has no counter, or hides it.
 };
 
 }  // namespace gputally::nvml

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cstring>
 #include <thread>
 
@@ -15,12 +14,6 @@ namespace {
 
 // Beyond this, whole jobs may have come and gone unseen between two process lists.
 constexpr Duration kLongestBlindSpell = std::chrono::seconds(12);
-
-bool IsGpuUuid(std::string_view text) {
-  return text.starts_with("GPU-") && std::ranges::all_of(text, [](unsigned char c) {
-           return std::isalnum(c) != 0 || c == '-';
-         });
-}
 
 // The longest whole fraction of the interval that is at most a second.
 Clock::duration TickOf(Duration interval) {
@@ -35,11 +28,13 @@ GpuReader::GpuReader(const Library& library, const DriverReport& driver, int ind
       owners_(owners),
       sink_(sink),
       board_(library, index, sink),
-      scalars_(options, driver.version),
+      counters_(board_),
+      scalars_(options, driver.version, counters_),
       load_(board_),
       energy_(board_),
       gpm_(board_, kWholeGpu),
       mig_(board_),
+      nvlink_(counters_),
       timeline_(kLongestBlindSpell),
       identity_{.index = index} {
   board_.AfterEachCall([this] { load_.DrainIfOverdue(); });
@@ -91,7 +86,7 @@ void GpuReader::Step() {
 bool GpuReader::Identify() {
   if (!board_.Open()) return false;
   const std::string uuid = board_.Text(board_.nvml().DeviceGetUUID, board_.handle());
-  if (!IsGpuUuid(uuid)) return !identity_.uuid.empty() && !board_.verdict().lost();
+  if (!IsUuid(uuid)) return !identity_.uuid.empty() && !board_.verdict().lost();
   if (!identity_.uuid.empty() && uuid != identity_.uuid) {
     restart_reason_ = fmt::format("another GPU has taken index {}", identity_.index);
     return false;
@@ -149,7 +144,8 @@ void GpuReader::Report(bool processes_changed, Time started) {
   }
   GpuReport report{.readings = scalars_.Read(board_, slow_due)};
   report.readings[Reading::kPower] = energy_.watts();
-  // An estimate is corrected at the expense of whoever is there then.
+  // Read the real counter when an owner leaves. Otherwise the next owner pays for the error in our
+  // estimate.
   report.energy = energy_.Read(slow_due || processes_changed);
   ReadParts(slow_due, report);
   TakeUsage(report);
@@ -179,7 +175,8 @@ void GpuReader::ReadParts(bool slow_due, GpuReport& report) {
 void GpuReader::TakeUsage(GpuReport& report) {
   const bool shared = timeline_.IsShared();
   report.usage = timeline_.Take();
-  if (shared) ReadActivity(board_, report.usage.slices.front().start, report.usage.processes);
+  if (shared)
+    ReadActivity(board_, load_.clock(), report.usage.slices.front().start, report.usage.processes);
   if (!listed_) return;
 
   double count = 0;
@@ -204,6 +201,7 @@ void GpuReader::Send(GpuReport report) {
   if (verdict.reset_required && action.value_or(0) == 0) action = kRecoveryActionReset;
   report.readings[Reading::kInvalidReadings] = verdict.invalid_values;
   report.identity = identity_;
+  counters_.Finish(report);
   condition_ = report.condition;
   if (condition_ != GpuCondition::kAnswering) {
     load_.Rest();

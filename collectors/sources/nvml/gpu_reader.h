@@ -7,6 +7,7 @@
 #include "model/accounting/timeline.h"
 #include "model/devices/report.h"
 #include "sources/nvml/board.h"
+#include "sources/nvml/counter_reader.h"
 #include "sources/nvml/energy_reader.h"
 #include "sources/nvml/gpm.h"
 #include "sources/nvml/load_reader.h"
@@ -44,6 +45,7 @@ class GpuReader {
   OwnerResolver* owners_;
   const Sink& sink_;
   Board board_;
+  CounterReader counters_;
   ScalarReader scalars_;
   LoadReader load_;
   EnergyReader energy_;

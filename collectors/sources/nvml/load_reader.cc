@@ -50,6 +50,7 @@ void LoadReader::Drain() {
   Sample buffer[kMaxSamples];
   unsigned type = 0;
   unsigned count = kMaxSamples;
+  const Time asked = Clock::now();
   // The whole buffer costs no more than its new part, and shows if the clock was set back.
   if (!board_.Call(board_.nvml().DeviceGetSamples, board_.handle(), kGpuUtilizationSamples, 0ULL,
                    &type, &count, buffer)) {
@@ -61,22 +62,25 @@ void LoadReader::Drain() {
   drain_time_ = now;
   // One failure loses nothing: the next read finds the same samples in the buffer.
   const Return answer = board_.last_result();
-  const bool mishap = answer != kSuccess && answer != kNotFound && answer != kNotSupported;
-  if (!std::exchange(failed_before_, mishap) && mishap) return;
+  const bool failed = answer != kSuccess && answer != kNotFound && answer != kNotSupported;
+  if (!std::exchange(failed_before_, failed) && failed) return;
 
   std::vector<UtilizationSample> samples;
   for (const Sample& sample : std::span(buffer, std::min(count, kMaxSamples))) {
-    std::optional<double> percent = NumberOf(sample.value, type);
-    if (!(percent >= 0 && percent <= 100)) percent.reset();
-    samples.push_back({Duration(sample.timestamp), Scaled(percent, 0.01)});
+    const std::optional<double> percent = NumberOf(sample.value, type);
+    const bool valid = percent >= 0 && percent <= 100;
+    samples.push_back({Duration(sample.timestamp),
+                       valid ? std::optional(RatioOfSample(*percent)) : std::nullopt});
   }
-  const BusyMeter::Result result = meter_.Advance(std::move(samples), wall_now);
+  clock_.Observe(samples, {asked, now, wall_now});
+  const Duration driver_now = clock_.At(now);
+  const BusyMeter::Result result = meter_.Advance(std::move(samples), driver_now);
   board_.CountInvalid(result.invalid);
   from_samples_ = result.flowing;
   for (const BusySpan& span : result.spans) {
     const auto half =
         std::chrono::floor<Duration>(std::chrono::duration<double>(span.observed / 2));
-    spans_.push_back({now - (wall_now - span.end) - half, span.observed, span.busy});
+    spans_.push_back({now - (driver_now - span.end) - half, span.observed, span.busy});
   }
 }
 

@@ -6,6 +6,7 @@
 #include "model/accounting/timeline.h"
 #include "model/devices/busy_meter.h"
 #include "model/devices/reading.h"
+#include "model/devices/sample_clock.h"
 #include "sources/nvml/board.h"
 
 namespace gputally::nvml {
@@ -31,6 +32,8 @@ class LoadReader {
   // Stops measuring until the next Read.
   void Rest();
 
+  const SampleClock& clock() const { return clock_; }
+
  private:
   struct Span {
     Time middle;
@@ -42,6 +45,7 @@ class LoadReader {
   std::optional<Utilization> ReadGauge();
 
   Board& board_;
+  SampleClock clock_;
   BusyMeter meter_;
   std::vector<Span> spans_;
   bool from_samples_ = false;

@@ -10,11 +10,15 @@ namespace {
 constexpr double kMaxSlots = 64;
 constexpr double kMaxInstanceId = 255;
 
-// "NVIDIA H100 80GB HBM3 MIG 1g.10gb" is of the profile "1g.10gb".
-std::string ProfileOf(const std::string& name) {
+// "NVIDIA H100 80GB HBM3 MIG 1g.10gb" is of the profile "1g.10gb". A compute instance that has only
+// part of its GPU instance puts its own size in front: "1c.3g.71gb" is in a "3g.71gb".
+std::string ProfileOf(std::string_view name) {
   constexpr std::string_view kMarker = "MIG ";
   const size_t marker = name.rfind(kMarker);
-  return marker == std::string::npos ? name : name.substr(marker + kMarker.size());
+  if (marker != std::string_view::npos) name.remove_prefix(marker + kMarker.size());
+  const size_t digits = std::min(name.find_first_not_of("0123456789"), name.size());
+  if (digits > 0 && name.substr(digits).starts_with("c.")) name.remove_prefix(digits + 2);
+  return std::string(name);
 }
 
 }  // namespace
@@ -38,7 +42,7 @@ bool MigReader::Refresh() {
     if (instances.contains(id)) continue;
     instances[id] = {board_.Text(nvml.DeviceGetUUID, *device),
                      ProfileOf(board_.Text(nvml.DeviceGetName, *device))};
-    if (instances[id].uuid.empty()) return false;
+    if (!IsUuid(instances[id].uuid)) return false;
   }
   handles_ = std::move(handles);
   instances_ = std::move(instances);

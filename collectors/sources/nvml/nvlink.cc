@@ -26,7 +26,10 @@ void NvLinkReader::Read(Board& board, bool slow_due, GpuReport& report) {
   report.links = links_;
   if (links_.empty()) return;
   for (const auto& [reading, field] : kTraffic) {
-    report.readings[reading] = Scaled(board.Within(board.Field(field, kAllLinks), kMaxCount), 1024);
+    const auto read = [&, id = field] {
+      return board.Within(board.Field(id, kAllLinks), kMaxCount);
+    };
+    report.readings[reading] = Scaled(counters_.Read(reading, read), 1024);
   }
 }
 
@@ -42,9 +45,11 @@ void NvLinkReader::ReadLinks(Board& board) {
     Readings& readings = links_[static_cast<int>(link)];
     readings[Reading::kNvLinkUp] = board.Within(active, 1);
     for (const auto& [reading, counter] : kErrors) {
-      readings[reading] = board.Within(
-          board.Get<unsigned long long>(nvml.DeviceGetNvLinkErrorCounter, link, counter),
-          kMaxCount);
+      const auto read = [&, id = counter] {
+        return board.Within(
+            board.Get<unsigned long long>(nvml.DeviceGetNvLinkErrorCounter, link, id), kMaxCount);
+      };
+      readings[reading] = counters_.Read(reading, read, link);
     }
   }
 }

@@ -14,6 +14,7 @@ using ListFunction = Function<Return(Device, unsigned*, ProcessInfo*)>;
 constexpr unsigned kFirstCapacity = 64;
 constexpr unsigned kMaxProcesses = 4096;
 constexpr unsigned kMaxPid = 1U << 22U;
+constexpr Duration kClockSlack = std::chrono::seconds(1);
 // Some 535 drivers write records of this size, whatever their header says.
 constexpr size_t kWideRecord = 32;
 
@@ -81,6 +82,42 @@ std::optional<std::vector<ProcessInfo>> ReadLists(Board& board, Device device) {
   return records;
 }
 
+// Nothing if the call fails. `since` is on the driver's clock.
+std::optional<std::vector<ProcessUtilization>> ReadUtilization(Board& board, Duration since) {
+  const auto& function = board.nvml().DeviceGetProcessUtilization;
+  const unsigned long long start = std::max(since, Duration(0)).count();
+  std::vector<ProcessUtilization> entries;
+  unsigned count = 0;
+  Return result = kInsufficientSize;
+  while (result == kInsufficientSize && entries.size() < kMaxProcesses) {
+    count = std::clamp<size_t>(std::max<size_t>(count, 2 * entries.size()), 256, kMaxProcesses);
+    entries.assign(count, {});
+    result = function(board.handle(), entries.data(), &count, start);
+  }
+  // kNotFound is an answer: none of the processes that are still there did anything.
+  if (!board.Check(function.name, result) && result != kNotFound) return std::nullopt;
+  entries.resize(result == kSuccess ? std::min<size_t>(count, entries.size()) : 0);
+  // The count may exceed what was filled in.
+  std::erase_if(entries, [&](const ProcessUtilization& entry) {
+    return entry.pid == 0 || entry.timestamp < start;
+  });
+  return entries;
+}
+
+// For a GPU without a sample buffer, which is what shows the driver's clock. If the newest
+// per-process entry cannot have been dated by the wall clock, it is taken for the present.
+Duration GuessDriverTime(Board& board, Duration wall) {
+  constexpr Duration kOldestEntry = std::chrono::seconds(30);
+  Duration newest(0);
+  if (const auto entries = ReadUtilization(board, Duration(0))) {
+    for (const ProcessUtilization& entry : *entries) {
+      if (entry.sm <= 100) newest = std::max(newest, Duration(entry.timestamp));
+    }
+  }
+  const bool fits = newest >= wall - kOldestEntry && newest <= wall + kClockSlack;
+  return fits || newest == Duration(0) ? wall : newest;
+}
+
 }  // namespace
 
 std::optional<std::vector<GpuProcess>> ListProcesses(Board& board,
@@ -105,36 +142,35 @@ std::optional<std::vector<GpuProcess>> ListProcesses(Board& board,
   return processes;
 }
 
-void ReadActivity(Board& board, Time since, std::vector<GpuProcess>& processes) {
-  const auto microseconds = [](auto duration) -> unsigned long long {
-    return std::chrono::floor<Duration>(duration).count();
-  };
-  const auto wall_now = [] { return std::chrono::system_clock::now().time_since_epoch(); };
-  const unsigned long long start = microseconds(wall_now() - (Clock::now() - since));
-
-  std::vector<ProcessUtilization> entries;
-  unsigned count = 0;
-  Return result = kInsufficientSize;
-  while (result == kInsufficientSize && entries.size() < kMaxProcesses) {
-    count = std::clamp<size_t>(std::max<size_t>(count, 2 * entries.size()), 256, kMaxProcesses);
-    entries.assign(count, {});
-    result =
-        board.nvml().DeviceGetProcessUtilization(board.handle(), entries.data(), &count, start);
+void ReadActivity(Board& board, const SampleClock& clock, Time since,
+                  std::vector<GpuProcess>& processes) {
+  Duration correction(0);
+  if (!clock.known()) {
+    const Duration wall = clock.At(Clock::now());
+    correction = GuessDriverTime(board, wall) - wall;
   }
-  if (!board.Check(board.nvml().DeviceGetProcessUtilization.name, result)) return;
-  entries.resize(std::min<size_t>(count, entries.size()));
+  const auto entries = ReadUtilization(board, clock.At(since) + correction);
+  const Duration now = clock.At(Clock::now());
 
-  // The count may exceed what was filled in.
-  const unsigned long long latest = microseconds(wall_now() + std::chrono::seconds(1));
+  bool complete = entries.has_value();
   std::map<unsigned, std::pair<double, int>> sums;
-  for (const ProcessUtilization& entry : entries) {
-    if (entry.timestamp < start || entry.timestamp > latest || entry.sm > 100) continue;
+  for (const ProcessUtilization& entry : entries.value_or(std::vector<ProcessUtilization>())) {
+    const Duration time(entry.timestamp);
+    if (entry.sm > 100 || time < Duration(0) || time - now - kClockSlack > correction) {
+      board.CountInvalid();
+      complete = false;
+      continue;
+    }
     sums[entry.pid].first += entry.sm / 100.0;
     ++sums[entry.pid].second;
   }
   for (GpuProcess& process : processes) {
     const auto sum = sums.find(process.pid);
-    if (sum != sums.end()) process.activity = sum->second.first / sum->second.second;
+    if (!complete) {
+      process.activity = 0;
+    } else if (sum != sums.end()) {
+      process.activity = sum->second.first / sum->second.second;
+    }
   }
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/devices/report.h"
+#include "model/devices/sample_clock.h"
 #include "sources/nvml/board.h"
 
 namespace gputally::nvml {
@@ -14,7 +15,9 @@ namespace gputally::nvml {
 std::optional<std::vector<GpuProcess>> ListProcesses(Board& board,
                                                      const std::multimap<int, Device>& instances);
 
-// Fills in the activity of those that the driver saw at work since `since`.
-void ReadActivity(Board& board, Time since, std::vector<GpuProcess>& processes);
+// Fills in the activity of those that the driver saw at work since `since`. If it will not tell,
+// all get 0, so that none is blamed for the busy time merely because it has exited.
+void ReadActivity(Board& board, const SampleClock& clock, Time since,
+                  std::vector<GpuProcess>& processes);
 
 }  // namespace gputally::nvml

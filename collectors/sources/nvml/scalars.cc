@@ -21,7 +21,7 @@ using Wide = unsigned long long;
 
 enum class Pace {
   kLive,   // Cheap: at every report.
-  kSlow,   // Dear: see Options::SlowPace.
+  kSlow,   // Costly: see Options::SlowPace.
   kFixed,  // Until it has been read once.
 };
 using enum Pace;
@@ -165,25 +165,44 @@ void ReadThrottleReasons(Board& board, Readings& readings) {
   }
 }
 
-void ReadRemappedRows(Board& board, Readings& readings) {
+struct RemappedRows {
   unsigned correctable = 0;
   unsigned uncorrectable = 0;
   unsigned pending = 0;
   unsigned failed = 0;
-  if (!board.Call(board.nvml().DeviceGetRemappedRows, board.handle(), &correctable, &uncorrectable,
-                  &pending, &failed)) {
-    return;
+};
+
+std::optional<RemappedRows> GetRemappedRows(Board& board) {
+  RemappedRows rows;
+  if (!board.Call(board.nvml().DeviceGetRemappedRows, board.handle(), &rows.correctable,
+                  &rows.uncorrectable, &rows.pending, &rows.failed)) {
+    return std::nullopt;
   }
-  readings[kRemappedCorrectable] = board.Within(correctable, kEvents.max);
-  readings[kRemappedUncorrectable] = board.Within(uncorrectable, kEvents.max);
-  readings[kRemapPending] = board.Within(pending, kFlag.max);
-  readings[kRemapFailed] = board.Within(failed, kFlag.max);
+  return rows;
+}
+
+void ReadRemappedRows(Board& board, CounterReader& counters, Readings& readings) {
+  const std::optional<RemappedRows> rows = GetRemappedRows(board);
+  if (!rows) return;
+  readings[kRemapPending] = board.Within(rows->pending, kFlag.max);
+  readings[kRemapFailed] = board.Within(rows->failed, kFlag.max);
+  const auto count = [&](Reading reading, unsigned RemappedRows::* member) {
+    // The call above serves both counters; only a recheck makes another.
+    bool first = true;
+    readings[reading] = counters.Read(reading, [&]() -> Number {
+      const auto answer = std::exchange(first, false) ? rows : GetRemappedRows(board);
+      return answer ? board.Within((*answer).*member, kEvents.max) : std::nullopt;
+    });
+  };
+  count(kRemappedCorrectable, &RemappedRows::correctable);
+  count(kRemappedUncorrectable, &RemappedRows::uncorrectable);
 }
 
 }  // namespace
 
-ScalarReader::ScalarReader(const Options& options, std::string_view driver_version)
-    : options_(options), driver_(ParseVersion(driver_version)) {}
+ScalarReader::ScalarReader(const Options& options, std::string_view driver_version,
+                           CounterReader& counters)
+    : options_(options), counters_(counters), driver_(ParseVersion(driver_version)) {}
 
 Readings ScalarReader::Read(Board& board, bool slow_due) {
   for (const Scalar& scalar : kScalars) {
@@ -191,9 +210,11 @@ Readings ScalarReader::Read(Board& board, bool slow_due) {
     Return& result = results_[scalar.reading];
     const bool refused = result == kNotSupported || result == kNoPermission;
     const bool live = !refused && (scalar.pace == kLive || result != kSuccess);
-    const bool settled = scalar.pace == kFixed && kept_[scalar.reading];
-    if (!options_.groups[scalar.group] || settled || !(live || slow_due)) continue;
-    const Number value = board.Within(scalar.read(board), scalar.unit.max);
+    const bool known_for_good = scalar.pace == kFixed && kept_[scalar.reading];
+    if (!options_.groups[scalar.group] || known_for_good || !(live || slow_due)) continue;
+    const auto read = [&] { return board.Within(scalar.read(board), scalar.unit.max); };
+    const bool counter = KindOf(scalar.reading) == ReadingKind::kHardwareCounter;
+    const Number value = counter ? counters_.Read(scalar.reading, read) : read();
     kept_[scalar.reading] = Scaled(value, scalar.unit.factor);
     result = board.last_result();
   }
@@ -203,31 +224,36 @@ Readings ScalarReader::Read(Board& board, bool slow_due) {
   }
   Readings readings = kept_;
   unified_memory_ = !ReadMemory(board, board.handle(), readings);
-  if (options_.groups[kEcc]) ReadRemappedRows(board, readings);
+  if (options_.groups[kEcc]) ReadRemappedRows(board, counters_, readings);
   return readings;
 }
 
 // These fields came with driver 575 and were renumbered in 580.82. On the wrong driver either
 // number answers, with something else.
 void ScalarReader::ReadThermalTimes(Board& board, bool slow_due) {
-  const auto read = [&](unsigned field) {
-    return Scaled(board.Within(board.Field(field), kNanoseconds.max), kNanoseconds.factor);
+  // Returns whether the time is known and stands still.
+  const auto read = [&](Reading reading, unsigned field) {
+    const Number nanoseconds =
+        counters_.Read(reading, [&] { return board.Within(board.Field(field), kNanoseconds.max); });
+    const Number before = std::exchange(kept_[reading], Scaled(nanoseconds, kNanoseconds.factor));
+    return nanoseconds && kept_[reading] == before.value_or(0);
   };
   if (driver_ < std::pair(575, 0)) {
-    if (slow_due) kept_[kSwThermalTime] = read(kFieldThermalTime);
+    if (slow_due) read(kSwThermalTime, kFieldThermalTime);
     return;
   }
   const unsigned shift = driver_ < std::pair(580, 82) ? 18 : 0;
-  kept_[kSwThermalTime] = read(kFieldSwThermalTime - shift);
+  read(kSwThermalTime, kFieldSwThermalTime - shift);
 
   // The other two cost milliseconds and stand still on a sound GPU. They are read at the slow pace
   // after the hardware was seen to throttle, and seldom otherwise, for spells too short to be seen.
   constexpr int kSlowPacesWhileSound = 10;
   if (kept_[kThrottledHwThermal] != 0 || kept_[kThrottledHwPowerBrake] != 0) paces_to_skip_ = 0;
   if (!slow_due || paces_to_skip_-- > 0) return;
-  kept_[kHwThermalTime] = read(kFieldHwThermalTime - shift);
-  kept_[kHwPowerBrakeTime] = read(kFieldHwPowerBrakeTime - shift);
-  paces_to_skip_ = kept_[kHwThermalTime] && kept_[kHwPowerBrakeTime] ? kSlowPacesWhileSound - 1 : 0;
+  const bool thermal_still = read(kHwThermalTime, kFieldHwThermalTime - shift);
+  const bool brake_still = read(kHwPowerBrakeTime, kFieldHwPowerBrakeTime - shift);
+  // A change may need the next read to confirm it.
+  paces_to_skip_ = thermal_still && brake_still ? kSlowPacesWhileSound - 1 : 0;
 }
 
 bool ReadMemory(Board& board, Device device, Readings& readings) {

@@ -5,6 +5,7 @@
 
 #include "model/devices/reading.h"
 #include "sources/nvml/board.h"
+#include "sources/nvml/counter_reader.h"
 
 namespace gputally::nvml {
 
@@ -14,7 +15,7 @@ inline constexpr double kMaxMemoryBytes = 0x1p48;
 // Reads the plain gauges and hardware counters of one GPU, each at its own pace.
 class ScalarReader {
  public:
-  ScalarReader(const Options& options, std::string_view driver_version);
+  ScalarReader(const Options& options, std::string_view driver_version, CounterReader& counters);
 
   // The slow readings are read only if `slow_due`; else they are as last read.
   Readings Read(Board& board, bool slow_due);
@@ -26,6 +27,7 @@ class ScalarReader {
   void ReadThermalTimes(Board& board, bool slow_due);
 
   const Options& options_;
+  CounterReader& counters_;
   std::pair<int, int> driver_;
   bool unified_memory_ = false;
   int paces_to_skip_ = 0;

@@ -28,13 +28,20 @@ int64_t LastTick(const GpuState& gpu) {
 // The start of the oldest sample in the buffer that ends after `last_seen`.
 int64_t UnseenSince(const GpuState& gpu, int64_t last_tick, unsigned long long last_seen) {
   const int64_t period = gpu.sample_period;
-  const auto seen = static_cast<int64_t>(std::min<uint64_t>(last_seen, last_tick));
+  const int64_t offset = gpu.readings.sample_clock_offset;
+  const auto seen =
+      static_cast<int64_t>(std::min<uint64_t>(last_seen, last_tick + offset)) - offset;
   return std::max(seen / period * period, last_tick - fake::kSampleBuffer * period);
 }
 
+uint64_t TimestampOf(const GpuState& gpu, int64_t tick) {
+  return tick + gpu.readings.sample_clock_offset;
+}
+
+// The driver rounds down. The millionth keeps an exact 37% from becoming 36% by rounding error.
 unsigned PercentAt(const GpuState& gpu, int64_t tick) {
-  return gpu.readings.forced_utilization.value_or(
-      std::lround(100 * gpu.busy.Mean(tick - gpu.sample_period, tick)));
+  const double percent = 100 * gpu.busy.Mean(tick - gpu.sample_period, tick);
+  return gpu.readings.forced_utilization.value_or(static_cast<unsigned>(percent + 1e-6));
 }
 
 Return ListProcesses(fake::Function function, fake::ProcessList list, Device device,
@@ -100,7 +107,7 @@ Return nvmlDeviceGetSamples(Device device, unsigned type, unsigned long long las
     for (int64_t tick = UnseenSince(gpu, last, last_seen) + period; tick <= last && *count < room;
          tick += period) {
       Sample& sample = out[(*count)++];
-      sample = {static_cast<uint64_t>(tick), {.as_unsigned_long = 0xA5A5A5A500000000}};
+      sample = {TimestampOf(gpu, tick), {.as_unsigned_long = 0xA5A5A5A500000000}};
       call.Put(&sample.value.as_unsigned, PercentAt(gpu, tick));
     }
     return *count == 0 ? kNotFound : kSuccess;
@@ -146,7 +153,7 @@ Return nvmlDeviceGetProcessUtilization(Device device, ProcessUtilization* out, u
       const double busy = process.busy.Mean(since, last);
       if (busy <= 0 || ++*count > room) continue;
       call.Put(&out[*count - 1],
-               ProcessUtilization{process.info.pid, static_cast<uint64_t>(last),
+               ProcessUtilization{process.info.pid, TimestampOf(gpu, last),
                                   static_cast<unsigned>(std::lround(100 * busy))});
     }
     if (*count == 0) return kNotFound;

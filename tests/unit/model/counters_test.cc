@@ -98,6 +98,7 @@ TEST(EnergyMeter, DoesNotTakeTheValueAfterAnImpossibleOneForAReset) {
   meter.Advance({5000}, Time(1s));
   EXPECT_TRUE(meter.Advance({1e15}, Time(2s)).invalid);
   EXPECT_FALSE(meter.Advance({5200}, Time(3s)).reset);
+  EXPECT_FALSE(meter.Advance({5}, Time(3500ms)).reset);
   EXPECT_TRUE(meter.Advance({10}, Time(4s)).reset);
 }
 

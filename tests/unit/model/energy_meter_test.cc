@@ -1,0 +1,137 @@
+#include "model/devices/energy_meter.h"
+
+#include <gtest/gtest.h>
+
+#include "model/devices/gpu.h"
+
+namespace gputally {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr double kStart = 5e6;
+
+// A board at 100 W, read once a second.
+struct Energy : testing::Test {
+  EnergyMeter::Step Read(std::optional<double> counter, double estimate = 100) {
+    const EnergyMeter::Step step = meter.Advance(
+        {.counter = counter, .estimate = estimate, .after_failure = failed}, now += 1s);
+    failed = !counter;
+    invalid += step.invalid;
+    return step;
+  }
+
+  EnergyMeter meter;
+  Time now;
+  bool failed = false;
+  int invalid = 0;
+};
+
+TEST_F(Energy, AWildValueOrAFalseZeroLeavesNoTrace) {
+  Read(kStart, 0);
+  for (const double counter : {kStart + 3e6, kStart + 200, 0.0, kStart + 400}) {
+    const EnergyMeter::Step step = Read(counter);
+    EXPECT_EQ(step.joules, 100);
+    EXPECT_FALSE(step.reset);
+  }
+  EXPECT_EQ(invalid, 2);
+}
+
+TEST_F(Energy, AFalseFirstValueInventsNothing) {
+  for (const double first : {0.0, kStart + 3e6}) {
+    meter = {};
+    Read(first, 0);
+    for (const double used : {100, 200, 300}) Read(kStart + used);
+    EXPECT_EQ(meter.total(), 300);
+    EXPECT_EQ(meter.counter(), kStart + 300);
+  }
+}
+
+TEST_F(Energy, AFalseValueThatWasPossibleIsWorkedOff) {
+  Read(kStart, 0);
+  Read(kStart + 1000);
+  for (int used = 200; used <= 1200; used += 100) EXPECT_FALSE(Read(kStart + used).reset);
+  EXPECT_EQ(meter.total(), 1200);
+  EXPECT_EQ(invalid, 1);
+}
+
+TEST_F(Energy, AReportThatWasHeldUpLosesNothing) {
+  meter.Advance({.counter = kStart, .read_at = Time(0s)}, Time(300s));
+  EXPECT_EQ(meter.Advance({.counter = kStart + 2e5, .read_at = Time(300s)}, Time(300s)).joules,
+            2e5);
+}
+
+TEST_F(Energy, ACounterThatRecoversCorrectsNothingAtThePresentOwnersExpense) {
+  Read(kStart, 0);
+  Read(std::nullopt, 0);  // Nor is power known.
+  EnergyMeter::Step step = Read(kStart + 800);
+  EXPECT_EQ(step.joules, 800);
+  EXPECT_EQ(step.undated, 700);
+  Read(std::nullopt, 500);  // Too high.
+  step = Read(kStart + 1000);
+  EXPECT_EQ(step.joules, 100);
+  EXPECT_EQ(step.undated, 0);
+  EXPECT_EQ(Read(kStart + 1100).joules, 100);
+}
+
+TEST_F(Energy, ARememberedValueOnlyShowsAReset) {
+  meter = EnergyMeter(kStart);
+  EXPECT_EQ(meter.counter(), kStart);
+  EXPECT_FALSE(Read(0, 0).reset);
+  EXPECT_FALSE(Read(kStart + 9e6, 0).reset);
+  EXPECT_EQ(meter.total(), 0);
+
+  meter = EnergyMeter(kStart);
+  EXPECT_FALSE(Read(7000, 0).reset);
+  EXPECT_EQ(meter.counter(), kStart);
+  EXPECT_TRUE(Read(7100).reset_while_away);
+  EXPECT_EQ(meter.total(), 100);
+}
+
+struct HardwareXid : testing::Test {
+  HardwareXid() {
+    Read({kStart});
+    gpu.CountXid(119, {});
+  }
+
+  void Read(std::initializer_list<double> counters) {
+    for (const double counter : counters) gpu.Update({.energy = EnergyReading{counter}}, now += 1s);
+  }
+
+  Gpu gpu;
+  Time now;
+};
+
+TEST_F(HardwareXid, EndsWhenAFallOnReturnIsConfirmed) {
+  gpu.MarkDown();
+  Read({10});
+  EXPECT_EQ(gpu.hardware_xid, 119);
+  Read({110});
+  EXPECT_EQ(gpu.hardware_xid, std::nullopt);
+}
+
+TEST_F(HardwareXid, OutlastsAFalseZeroAfterEachLoss) {
+  for (int loss = 0; loss < 2; ++loss) {
+    gpu.MarkDown();
+    Read({0});
+  }
+  Read({kStart + 300, kStart + 400});
+  EXPECT_EQ(gpu.hardware_xid, 119);
+}
+
+TEST_F(HardwareXid, OutlastsAFallWhileTheGpuIsOpen) {
+  gpu.MarkDown();
+  Read({kStart + 100, 10, 110});
+  EXPECT_EQ(gpu.hardware_xid, 119);
+}
+
+TEST_F(HardwareXid, IsNotEndedByAResetThatCameBeforeIt) {
+  gpu.MarkDown();
+  Read({10});
+  gpu.CountXid(119, {});
+  Read({110});
+  EXPECT_EQ(gpu.hardware_xid, 119);
+}
+
+}  // namespace
+}  // namespace gputally
