@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "e2e/control/clients.h"
+#include "e2e/harness/clients.h"
 
 namespace gputally {
 namespace {

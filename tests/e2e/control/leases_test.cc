@@ -4,8 +4,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "e2e/control/clients.h"
+#include "e2e/harness/clients.h"
 #include "e2e/harness/process_tree.h"
+#include "e2e/harness/release.h"
 
 namespace gputally {
 namespace {
@@ -16,7 +17,6 @@ using testing::StartsWith;
 
 constexpr char kLeases[] = "gputally_scheduler_leases";
 constexpr char kWaiting[] = "gputally_scheduler_waiting_jobs";
-constexpr char kLeaseFile[] = "run/gputally.sock.leases";
 
 // A job that has the only GPU to itself, and those that wait to have it next.
 std::list<HeldJob> QueueUp(const Daemon& daemon, int waiting) {
@@ -242,28 +242,8 @@ TEST(Restart, AJobThatDoesNotReturnLosesItsPlace) {
   EXPECT_EQ(jobs.back().Gpus(), node.gpu(0).uuid());
 }
 
-// The committed sample, as if this boot had written it about `holder`.
 std::string SampleFor(FakeNode& node, const Process& holder, int later_ticks = 0) {
-  const std::string stat = ProcFile(holder.pid(), "stat");
-  const std::string ticks(Split(std::string_view(stat).substr(stat.rfind(')') + 1), " ").at(19));
-  std::string text = ReadFile(GPUTALLY_SOURCE_DIR "/tests/e2e/control/leases-v1.json").value_or("");
-  text = Replaced(text, "222222222", std::to_string(std::stoll(ticks) + later_ticks));
-  text = Replaced(text, "111111111", std::to_string(holder.pid()));
-  text = Replaced(text, "@UUID@", node.gpu(0).uuid());
-  return Replaced(text, "@BOOT_ID@",
-                  Trim(ReadFile("/proc/sys/kernel/random/boot_id").value_or("")));
-}
-
-// Daemons are upgraded while jobs run: a new format gets a new sample, and this one stays.
-TEST(LeaseFile, Version1AlwaysLoads) {
-  FakeNode node;
-  const Process holder({.args = {"sleep", "1000"}});
-  node.files().Write(kLeaseFile, SampleFor(node, holder));
-  const Daemon daemon(node);
-  EXPECT_THAT(daemon.Run({"status"}).out,
-              HasSubstr("exclusive lease of ada slurm_job=501, 20 GiB"));
-  EXPECT_THAT(RunBriefly(daemon), Fails(125, "leased exclusively"));
-  EXPECT_TRUE(daemon.Grows("gputally_owner_held_seconds_total", {{"user", "ada"}}, 0.2));
+  return Release("0.1.0").LeaseFile(node.gpu(0), holder, later_ticks);
 }
 
 TEST(LeaseFile, APidThatIsUsedAgainInheritsNoLease) {

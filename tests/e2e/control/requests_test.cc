@@ -5,7 +5,7 @@
 #include <list>
 
 #include "base/file.h"
-#include "e2e/control/clients.h"
+#include "e2e/harness/clients.h"
 
 namespace gputally {
 namespace {

@@ -3,7 +3,7 @@
 #include <list>
 #include <set>
 
-#include "e2e/control/clients.h"
+#include "e2e/harness/clients.h"
 #include "e2e/harness/process_tree.h"
 
 namespace gputally {

@@ -1,4 +1,4 @@
-#include "e2e/control/clients.h"
+#include "e2e/harness/clients.h"
 
 #include <sys/socket.h>
 #include <sys/un.h>
