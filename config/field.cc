@@ -195,6 +195,20 @@ Field AddressRangesField(std::vector<std::string>& member) {
   });
 }
 
+// A UUID is whatever text the driver gives, so only what cannot name any GPU is refused.
+Field GpuNamesField(std::vector<std::string>& member) {
+  const auto check = [](const Value& item, const std::vector<std::string>&) {
+    const std::string& text = item.node().text;
+    const bool is_word =
+        !text.empty() && text.find(' ') == std::string::npos && Printable(text, PATH_MAX) == text;
+    const bool is_negative = text.starts_with('-') && ParseNumber<double>(text);
+    if (!is_word || is_negative) {
+      item.RefuseItem("a GPU's UUID, index or PCI address; `gputally devices` lists them");
+    }
+  };
+  return ListField(member, "a list of GPUs, by UUID, index or PCI address", check);
+}
+
 Field SubsetField(std::vector<std::string>& member, const std::vector<std::string>& choices) {
   const auto check = [choices](const Value& item, const std::vector<std::string>& earlier) {
     const std::string& text = item.node().text;

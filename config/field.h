@@ -30,6 +30,7 @@ Field CgroupField(std::string& member);
 Field ListenAddressField(std::string& member);
 
 Field AddressRangesField(std::vector<std::string>& member);
+Field GpuNamesField(std::vector<std::string>& member);
 Field SubsetField(std::vector<std::string>& member, const std::vector<std::string>& choices);
 
 }  // namespace gputally

@@ -19,6 +19,9 @@ collect:
   timeout: 10s
   # Leave runtime-suspended GPUs asleep, rather than wake them to be read.
   let_sleep: false
+  # GPUs that are not read, not scheduled, and not counted as missing. By UUID, index or PCI
+  # address, such as [3, "0000:1a:00.0"].
+  skip_gpus: []
 
   # Groups of metrics.
   cuda: true      # CUDA device properties

@@ -23,6 +23,8 @@ std::vector<Key> KeysOf(Settings& settings) {
        "A GPU that is silent this much longer than the interval is down."},
       {"collect.let_sleep", SwitchField(collect.let_sleep),
        "Leave runtime-suspended GPUs asleep, rather than wake them to be read."},
+      {"collect.skip_gpus", GpuNamesField(collect.skip_gpus),
+       "GPUs to leave alone: they are not read, not scheduled, and not counted as missing."},
       {"collect.cuda", SwitchField(collect.cuda), "Export each GPU's CUDA device properties."},
       {"collect.ecc", SwitchField(collect.ecc),
        "Export ECC errors, remapped rows, retired pages and the recovery action."},

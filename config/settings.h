@@ -25,6 +25,7 @@ struct Settings {
     Duration interval = std::chrono::seconds(5);
     Duration timeout = std::chrono::seconds(10);
     bool let_sleep = false;
+    std::vector<std::string> skip_gpus;  // UUIDs, indexes and PCI addresses, as they were written.
     bool cuda = true;
     bool ecc = true;
     bool xid = true;

@@ -190,6 +190,33 @@ TEST_F(Config, AListIsASequenceOrTextWithCommas) {
   }
 }
 
+// To YAML 1.1, 0000:18:00.0 is a number in base 60.
+TEST_F(Config, GpusToSkipAreKeptAsTheyWereWritten) {
+  const std::vector<std::string> gpus = {"0",       "0000:18:00.0", "00000000:1E:00.0",
+                                         "3b:00.0", kUuid,          "any/text"};
+  const std::string commas = Join(gpus, ",");
+  for (const LoadedSettings& loaded :
+       {Load("collect.skip_gpus: [" + commas + "]"), Load("collect.skip_gpus: " + commas),
+        Load("collect:\n  skip_gpus:\n  - " + Join(gpus, "\n  - ")),
+        Load("", {{"--collect.skip-gpus", commas}}),
+        Load("", {}, {{"GPUTALLY_COLLECT_SKIP_GPUS", "[" + Join(gpus, ", ") + "]"}})}) {
+    EXPECT_EQ(loaded.settings.collect.skip_gpus, gpus);
+    EXPECT_EQ(Load(Described(loaded.settings)).settings.collect.skip_gpus, gpus);
+  }
+  EXPECT_THAT(Load("collect.skip_gpus: 3").settings.collect.skip_gpus, ElementsAre("3"));
+}
+
+TEST_F(Config, RefusesToSkipWhatCannotBeAGpu) {
+  const Cases cases = {
+      {"''", "an empty item"}, {"~", "an empty item"},   {"-1", "-1"},
+      {"GPU 0", "GPU 0"},      {R"("0\t1")", "0\\x091"}, {"0000:18: 00.0", "a section"}};
+  for (const auto& [item, shown] : cases) {
+    EXPECT_THAT(Error("collect.skip_gpus:\n- " + item),
+                StartsWith("gputally.yaml:2: collect.skip_gpus has " + shown +
+                           ", but each item must be a GPU's UUID, index or PCI address"));
+  }
+}
+
 TEST_F(Config, ANamedFileMustExist) {
   const std::string file = dir().Write("a.yaml", "compat.dcgm: true");
   const std::string missing = dir() / "missing.yaml";
