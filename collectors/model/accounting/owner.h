@@ -45,6 +45,8 @@ struct ProcessIdentity {
   Owner owner = Owner::Unknown();
   // The process, its parent, and so on up. Empty if the process is not in /proc.
   std::vector<ProcessId> lineage;
+  // A look-up is still awaited, so the owner has an id in place of a name, or is unknown.
+  bool provisional = false;
 };
 
 inline constexpr int kWholeGpu = -1;

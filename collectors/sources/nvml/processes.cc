@@ -1,5 +1,7 @@
 #include "sources/nvml/processes.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstring>
 #include <span>
@@ -12,11 +14,17 @@ namespace {
 using ListFunction = Function<Return(Device, unsigned*, ProcessInfo*)>;
 
 constexpr unsigned kFirstCapacity = 64;
-constexpr unsigned kMaxProcesses = 4096;
+constexpr unsigned kMaxProcesses = 65536;
 constexpr unsigned kMaxPid = 1U << 22U;
 constexpr Duration kClockSlack = std::chrono::seconds(1);
 // Some 535 drivers write records of this size, whatever their header says.
 constexpr size_t kWideRecord = 32;
+
+// As Board::Check, but the log names our limit if that is what the answer did not fit.
+bool CheckList(Board& board, std::string_view call, Return result) {
+  if (result != kInsufficientSize) return board.Check(call, result);
+  return board.Check(fmt::format("{}, at the limit of {} processes", call, kMaxProcesses), result);
+}
 
 bool IsPlausible(const ProcessInfo& record) {
   const auto is_instance = [](unsigned id) { return id == kNoInstance || id < 256; };
@@ -49,7 +57,7 @@ std::optional<std::vector<ProcessInfo>> ReadList(Board& board, Device device,
     count = capacity;
     result = list(device, &count, buffer.data());
   }
-  if (!board.Check(list.name, result)) return std::nullopt;
+  if (!CheckList(board, list.name, result)) return std::nullopt;
   count = std::min(count, capacity);
 
   std::vector<ProcessInfo> records = PlausibleRecords(buffer, count, sizeof(ProcessInfo));

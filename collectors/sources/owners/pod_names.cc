@@ -2,11 +2,8 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <condition_variable>
-#include <mutex>
-#include <optional>
+#include <memory>
 #include <unordered_map>
-#include <vector>
 
 #include "base/file.h"
 #include "base/log.h"
@@ -15,20 +12,16 @@
 namespace gputally {
 namespace {
 
-constexpr size_t kMaxNames = 16384;
+constexpr size_t kMaxContainers = 16384;
+constexpr Duration kRetain = std::chrono::hours(1);
 
-struct Named {
-  PodName name;
-  std::optional<Time> used;
-};
-
-using NamesById = std::unordered_map<std::string, Named>;
+using NamesById = std::unordered_map<std::string, PodName>;
 
 // NAMESPACE_POD_UID
 void AddPod(std::string_view file, NamesById& names) {
   const std::vector<std::string_view> parts = Split(file, "_");
   if (parts.size() != 3) return;
-  names[std::string(parts[2])].name = {LabelText(parts[0]), LabelText(parts[1])};
+  names[std::string(parts[2])] = {LabelText(parts[0]), LabelText(parts[1])};
 }
 
 // POD_NAMESPACE_CONTAINER-ID.log, where the kubelet cuts the id short to fit a long name.
@@ -38,111 +31,132 @@ void AddContainer(std::string_view file, NamesById& names) {
   const std::string_view id = file.substr(dash + 1, kShortIdDigits);
   const std::vector<std::string_view> parts = Split(file.substr(0, dash), "_");
   if (parts.size() != 3 || !IsHex(id)) return;
-  names[std::string(id)].name = {LabelText(parts[1]), LabelText(parts[0]), LabelText(parts[2])};
+  names[std::string(id)] = {LabelText(parts[1]), LabelText(parts[0]), LabelText(parts[2])};
 }
 
-// One of the two folders. Only the scanning thread uses `warned`.
-struct Folder {
-  std::string path;
-  void (*add)(std::string_view file, NamesById& names) = nullptr;
-  bool warned = false;
-  NamesById names;
+// One of the two log folders, as it was last listed.
+class Folder {
+ public:
+  using Add = void (*)(std::string_view file, NamesById& names);
 
-  NamesById List() {
-    NamesById found;
-    const auto files = ListDirectory(path);
+  Folder(std::string path, Add add) : path_(std::move(path)), add_(add) {}
+
+  void List(Time now) {
+    names_.clear();
+    const auto files = ListDirectory(path_);
+    readable_ = files.has_value();
     if (!files) {
       const std::string cause = ErrorText(errno);
-      if (!std::exchange(warned, true)) {
-        log::Warning("cannot list {}: {}; pods or containers may go by their ids", path, cause);
+      if (!std::exchange(warned_, true)) {
+        log::Warning("cannot list {}: {}; pods or containers may go by their ids", path_, cause);
       }
-      return found;
+      return;
     }
     for (const std::string& file : *files) {
-      if (found.size() < kMaxNames) add(file, found);
+      if (names_.size() == PodNames::kMaxLogNames) {
+        full_.Log(now, "{} has more than the limit of {} names; the rest go by their ids", path_,
+                  PodNames::kMaxLogNames);
+        return;
+      }
+      add_(file, names_);
     }
-    return found;
   }
 
-  // A pod's logs can be removed before its processes have ended, so names in use stay.
-  void Replace(NamesById found, Time used_since) {
-    for (auto& [id, named] : names) {
-      if (named.used > used_since && found.size() < 2 * kMaxNames) found[id] = std::move(named);
-    }
-    names = std::move(found);
+  const PodName* Find(const std::string& id) const {
+    const auto found = names_.find(id);
+    return found == names_.end() ? nullptr : &found->second;
   }
 
-  const PodName* Use(const std::string& id, Time now) {
-    const auto found = names.find(id);
-    if (found == names.end()) return nullptr;
-    found->second.used = now;
-    return &found->second.name;
-  }
+  bool readable() const { return readable_; }
+
+ private:
+  std::string path_;
+  Add add_;
+  NamesById names_;
+  bool readable_ = false;
+  bool warned_ = false;
+  OccasionalWarning full_;
 };
 
 }  // namespace
 
-struct PodNames::State {
-  std::mutex mutex;
-  std::condition_variable scanned;
-  Folder pods;
-  Folder containers;
-  bool scanning = false;
-  std::optional<Time> scan_started;
+// The look-up of one container. It blocks, and is for one thread.
+class PodNames::Reader {
+ public:
+  Reader(std::string pod_logs, std::string container_logs, OwnerTiming timing)
+      : timing_(timing),
+        pods_(std::move(pod_logs), AddPod),
+        containers_(std::move(container_logs), AddContainer) {}
 
-  void Scan(Time used_since) {
-    NamesById found_pods = pods.List();
-    NamesById found_containers = containers.List();
-    const std::scoped_lock lock(mutex);
-    pods.Replace(std::move(found_pods), used_since);
-    containers.Replace(std::move(found_containers), used_since);
-    scanning = false;
-    scanned.notify_all();
+  // Returns whether all is named.
+  bool Name(const std::string& pod_uid, const std::string& container_id, Record& record) {
+    const Time now = Clock::now();
+    if (!record.first_sought) record.first_sought = now;
+    const Clock::duration missing_for = now - *record.first_sought;
+    if (Fill(pod_uid, container_id, record.name)) return true;
+    // One listing serves many containers: the longer one has been missing, the older it may be.
+    const Clock::duration max_age = std::max<Clock::duration>(
+        timing_.retry / 20, std::min<Clock::duration>(missing_for / 2, timing_.refresh / 2));
+    if (!listed_ || now - *listed_ >= max_age) {
+      pods_.List(now);
+      containers_.List(now);
+      listed_ = Clock::now();
+      if (Fill(pod_uid, container_id, record.name)) return true;
+    }
+    // The kubelet links a container's log only after it has started the container.
+    record.name.awaited = missing_for < timing_.startup &&
+                          (containers_.readable() || (record.name.pod.empty() && pods_.readable()));
+    return false;
   }
 
-  // False if an id had to stand in for a name.
-  bool Name(const CgroupPlace& placement, Time now, PodName& name) {
-    const PodName* container = containers.Use(placement.container_id, now);
-    const PodName* pod = pods.Use(placement.pod_uid, now);
-    // Often only the containers' folder is open to all users.
-    if (pod == nullptr) pod = container;
-    name = pod != nullptr ? *pod : PodName{.pod = placement.pod_uid};
-    name.container = container != nullptr ? container->container : placement.container_id;
-    return pod != nullptr && (container != nullptr || placement.container_id.empty());
+ private:
+  bool Fill(const std::string& pod_uid, const std::string& container_id, PodName& name) const {
+    // Often only the containers' folder is open to all users, so either one names the pod.
+    if (const PodName* container = containers_.Find(container_id)) name = *container;
+    if (const PodName* pod = pods_.Find(pod_uid)) {
+      name = {pod->k8s_namespace, pod->pod, name.container};
+    }
+    return !name.pod.empty() && (!name.container.empty() || container_id.empty());
   }
+
+  const OwnerTiming timing_;
+  Folder pods_;
+  Folder containers_;
+  std::optional<Time> listed_;
 };
 
 PodNames::PodNames(std::string pod_logs, std::string container_logs, OwnerTiming timing)
-    : timing_(timing), state_(std::make_shared<State>()), workers_(1, 1) {
-  state_->pods = {.path = std::move(pod_logs), .add = AddPod};
-  state_->containers = {.path = std::move(container_logs), .add = AddContainer};
-}
+    : cache_({.subject = "pod and container",
+              .max_keys = kMaxContainers,
+              .max_threads = 1,
+              .patience = timing.patience,
+              .refresh = LookUpPolicy::kForEver,
+              .retry = timing.retry,
+              .max_retry = timing.refresh,
+              .retain = kRetain},
+             [reader =
+                  std::make_shared<Reader>(std::move(pod_logs), std::move(container_logs), timing)](
+                 const std::string& key, Record& record, const auto&) {
+               const size_t slash = key.find('/');
+               return reader->Name(key.substr(0, slash), key.substr(slash + 1), record);
+             }) {}
 
-PodName PodNames::Find(const CgroupPlace& placement, Time first_seen, Time deadline) {
-  const Time now = Clock::now();
-  std::unique_lock lock(state_->mutex);
-  PodName name;
-  if (state_->Name(placement, now, name)) return name;
-  if (!state_->scanning && ScanIsDue(first_seen, now)) {
-    state_->scan_started = now;
-    state_->scanning =
-        workers_.Run([state = state_, since = now - timing_.refresh] { state->Scan(since); });
-  }
-  deadline = std::min<Time>(deadline, *state_->scan_started + timing_.patience);
-  if (state_->scanning && now < deadline) {
-    state_->scanned.wait_until(lock, deadline, [&] { return !state_->scanning; });
-    state_->Name(placement, now, name);
-  }
-  return name;
-}
+std::vector<PodName> PodNames::Find(std::span<const CgroupPlace* const> places, Time deadline) {
+  std::vector<std::string> keys;
+  keys.reserve(places.size());
+  for (const CgroupPlace* place : places)
+    keys.push_back(place->pod_uid + '/' + place->container_id);
 
-bool PodNames::ScanIsDue(Time first_seen, Time now) const {
-  if (!state_->scan_started) return true;
-  const Time last = *state_->scan_started;
-  // A new pod is looked for almost at once, or its first second would be charged to its id.
-  if (last < first_seen) return now - last >= timing_.retry / 20;
-  const auto missing_for = std::chrono::duration_cast<Duration>(last - first_seen);
-  return now - last >= std::min(std::max(missing_for / 2, timing_.retry), timing_.refresh);
+  std::vector<PodName> names;
+  names.reserve(places.size());
+  for (auto& answer : cache_.Get(keys, deadline)) {
+    const CgroupPlace& place = *places[names.size()];
+    PodName& name = names.emplace_back(std::move(answer.value.name));
+    name.awaited |= answer.pending && !answer.answered;
+    if (name.pod.empty()) name.pod = place.pod_uid;
+    if (name.container.empty()) name.container = place.container_id;
+  }
+  return names;
 }
 
 }  // namespace gputally

@@ -1,10 +1,12 @@
 #pragma once
 
-#include <memory>
+#include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
-#include "base/workers.h"
 #include "sources/owners/cgroup.h"
+#include "sources/owners/look_up_cache.h"
 #include "sources/owners/timing.h"
 
 namespace gputally {
@@ -13,26 +15,29 @@ struct PodName {
   std::string k8s_namespace;
   std::string pod;
   std::string container;
+  bool awaited = false;  // An id stands in for a name that is likely to come soon.
 };
 
-// Names pods and their containers after the kubelet's log files, which it lists in the background
-// when asked for an id that it does not know. Thread-safe.
+// Names pods and their containers after the kubelet's log files, which it lists when asked for an
+// id that it does not know. A name stays while it is asked for, even if its logs are removed.
+// Thread-safe.
 class PodNames {
  public:
+  static constexpr size_t kMaxLogNames = 131072;  // In each folder.
+
   PodNames(std::string pod_logs, std::string container_logs, OwnerTiming timing);
 
-  // The names, else the ids. The longer ago `first_seen` is, the more seldom a missing name is
-  // looked for. Does not wait past the deadline.
-  PodName Find(const CgroupPlace& placement, Time first_seen, Time deadline);
+  // One for each place, in order: the names, else the ids. Does not wait past the deadline.
+  std::vector<PodName> Find(std::span<const CgroupPlace* const> places, Time deadline);
 
  private:
-  struct State;
+  struct Record {
+    PodName name;  // A part that has not been found is empty.
+    std::optional<Time> first_sought;
+  };
+  class Reader;
 
-  bool ScanIsDue(Time first_seen, Time now) const;
-
-  OwnerTiming timing_;
-  std::shared_ptr<State> state_;
-  Workers workers_;
+  LookUpCache<std::string, Record> cache_;  // By "POD_UID/CONTAINER_ID".
 };
 
 }  // namespace gputally

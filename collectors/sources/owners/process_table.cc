@@ -1,257 +1,133 @@
 #include "sources/owners/process_table.h"
 
 #include <algorithm>
-#include <condition_variable>
-#include <deque>
-#include <mutex>
-#include <unordered_map>
+#include <memory>
 
 #include "base/file.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "sources/host/proc_stat.h"
 
 namespace gputally {
 namespace {
 
-using Lock = std::unique_lock<std::mutex>;
+// Empty if it cannot be read.
+std::string ReadProcFile(const std::string& procfs, int pid, std::string_view name) {
+  return ReadFile(fmt::format("{}/{}/{}", procfs, pid, name)).value_or("");
+}
 
-// One thread serves the queue. When it has not moved for this long, another takes over.
-constexpr Duration kStall = std::chrono::milliseconds(10);
+std::optional<ProcStat> ReadStat(const std::string& procfs, int pid) {
+  return ParseProcStat(ReadProcFile(procfs, pid, "stat"));
+}
 
-// One call of Read, which sleeps until its last pid is done.
-struct Call {
-  std::condition_variable done;
-  size_t remaining = 0;
-};
-
-struct Entry {
-  int pid = 0;
-  ProcessFacts facts;
-  Time asked;
-  Time last_alive;
-  Time described;
-  int next_ancestor = 0;  // 0 once the lineage is whole.
-  bool tracing = false;
-  bool pending = false;  // Queued, or being read.
-  std::optional<Time> reading_since;
-  bool reported = false;
-  std::vector<std::shared_ptr<Call>> calls;
-
-  bool Is(const ProcessId& id) const { return !facts.lineage.empty() && facts.lineage[0] == id; }
-};
-
-struct Description {
-  uid_t uid = 0;
-  CgroupPlace placement;
-};
-
-// Releases a lock for the length of a read.
-class Unlocked {
- public:
-  explicit Unlocked(Lock& lock) : lock_(lock) { lock_.unlock(); }
-  Unlocked(const Unlocked&) = delete;
-  Unlocked& operator=(const Unlocked&) = delete;
-  ~Unlocked() { lock_.lock(); }
-
- private:
-  Lock& lock_;
-};
+// A pid can change hands at any time, so it is read at every call.
+LookUpPolicy PolicyFor(std::string subject, Duration patience, const OwnerTiming& timing) {
+  return {.subject = std::move(subject),
+          .max_keys = ProcessTable::kMaxProcesses,
+          .max_threads = ProcessTable::kMaxThreads,
+          .patience = patience,
+          .retain = std::max(timing.refresh, timing.linger)};
+}
 
 }  // namespace
 
-// Members that take the lock release it while they wait or read.
-class ProcessTable::State : public std::enable_shared_from_this<State> {
+// The look-up of one pid. It blocks, and is thread-safe.
+class ProcessTable::Reader {
  public:
-  State(std::string procfs, OwnerTiming timing) : procfs_(std::move(procfs)), timing_(timing) {}
+  Reader(std::string procfs, OwnerTiming timing)
+      : procfs_(std::move(procfs)),
+        timing_(timing),
+        ancestors_(PolicyFor("parent pid", timing.patience / 2, timing),
+                   [procfs = procfs_](int pid, std::optional<ProcStat>& stat, const auto&) {
+                     stat = ReadStat(procfs, pid);
+                     return true;
+                   }) {}
 
-  std::vector<ProcessFacts> Read(std::span<const int> pids, Workers& workers) {
-    const auto call = std::make_shared<Call>();
-    std::vector<std::shared_ptr<Entry>> asked;
-    asked.reserve(pids.size());
-    Lock lock(mutex_);
-    const Time start = Clock::now();
-    Evict(start);
-    for (const int pid : pids) asked.push_back(Ask(pid, call, start));
-
-    const Time deadline = start + timing_.patience;
-    for (Time now = start; call->remaining > 0 && now < deadline; now = Clock::now()) {
-      if (!queue_.empty() && now >= stalled_at_) {
-        stalled_at_ = now + kStall;
-        const Unlocked unlocked(lock);
-        workers.Run([state = shared_from_this()] { state->Drain(); });
-      }
-      call->done.wait_until(lock, std::min<Time>(deadline, now + kStall),
-                            [&] { return call->remaining == 0; });
+  void Refresh(int pid, Record& record, const Cache::Publish& publish) {
+    const Time now = Clock::now();
+    const std::optional<ProcStat> stat = ReadStat(procfs_, pid);
+    if (!stat) {
+      if (now - record.last_alive >= timing_.linger) record = {};
+      return;
     }
-
-    std::vector<ProcessFacts> facts;
-    facts.reserve(asked.size());
-    for (const std::shared_ptr<Entry>& entry : asked) {
-      std::erase(entry->calls, call);
-      facts.push_back(entry->facts);
+    ProcessFacts& facts = record.facts;
+    const ProcessId id{pid, stat->start_time};
+    if (facts.lineage.empty() || facts.lineage.front() != id) {
+      facts = {.lineage = {id}, .first_seen = now};
+      // If a read below hangs, the pid's previous owner must not pay for this process.
+      publish(record);
     }
-    return facts;
-  }
+    if (facts.lineage.size() == 1) record.next_ancestor = stat->parent;
+    record.last_alive = now;
 
-  size_t size() {
-    const Lock lock(mutex_);
-    return entries_.size();
+    const bool due =
+        now - facts.first_seen < timing_.startup || now - record.described >= timing_.refresh;
+    if (!facts.uid || (due && !stat->exiting)) Describe(id, record, now);
+    Trace(record, now);
   }
 
  private:
-  std::shared_ptr<Entry> Ask(int pid, const std::shared_ptr<Call>& call, Time now) {
-    if (queue_.size() >= kMaxProcesses && !entries_.contains(pid)) return std::make_shared<Entry>();
-    std::shared_ptr<Entry>& entry = entries_[pid];
-    if (!entry) entry = std::make_shared<Entry>(Entry{.pid = pid});
-    entry->asked = now;
-    if (entry->reading_since && now - *entry->reading_since > timing_.patience) {
-      if (!entry->reported && now - *entry->reading_since > timing_.refresh) {
-        entry->reported = true;
-        log::Warning("a read under {}/{} hangs; its owner is the last one known", procfs_, pid);
-      }
-      return entry;
-    }
-    if (!std::exchange(entry->pending, true)) queue_.push_back(entry);
-    entry->calls.push_back(call);
-    ++call->remaining;
-    return entry;
-  }
-
-  void Evict(Time now) {
-    Time cutoff = now - std::max(timing_.refresh, timing_.linger);
-    if (entries_.size() > kMaxProcesses) {
-      std::vector<Time> times;
-      times.reserve(entries_.size());
-      for (const auto& [pid, entry] : entries_) times.push_back(entry->asked);
-      const auto first_kept = times.end() - kMaxProcesses / 2;
-      std::ranges::nth_element(times, first_kept);
-      cutoff = std::max(cutoff, *first_kept);
-    } else if (now < next_eviction_) {
-      return;
-    }
-    next_eviction_ = now + timing_.refresh;
-    std::erase_if(entries_, [&](const auto& item) {
-      return !item.second->pending && item.second->asked < cutoff;
-    });
-  }
-
-  void Drain() {
-    Lock lock(mutex_);
-    while (!queue_.empty()) {
-      const std::shared_ptr<Entry> entry = std::move(queue_.front());
-      queue_.pop_front();
-      const Time now = Clock::now();
-      stalled_at_ = now + kStall;
-      entry->reading_since = now;
-      Refresh(*entry, now, lock);
-      entry->reading_since.reset();
-      entry->pending = false;
-      // An ancestor that hangs must not stop later checks of the process itself.
-      const auto calls = std::exchange(entry->calls, {});
-      if (!entry->tracing) Trace(*entry, lock);
-      for (const std::shared_ptr<Call>& call : calls) {
-        if (--call->remaining == 0) call->done.notify_one();
-      }
-    }
-    stalled_at_ = {};
-  }
-
-  void Refresh(Entry& entry, Time now, Lock& lock) {
-    const std::optional<ProcStat> stat = ReadStat(entry.pid, lock);
-    if (!stat) {
-      entry.next_ancestor = 0;
-      if (now - entry.last_alive >= timing_.linger) entry.facts = {};
-      return;
-    }
-    const ProcessId id{entry.pid, stat->start_time};
-    if (!entry.Is(id)) entry.facts = {.lineage = {id}, .first_seen = now};
-    if (entry.facts.lineage.size() == 1) entry.next_ancestor = stat->parent;
-    entry.last_alive = now;
-
-    const bool due =
-        now - entry.facts.first_seen < timing_.settle || now - entry.described >= timing_.refresh;
-    if (entry.facts.uid && (!due || stat->exiting)) return;
-    std::optional<Description> description = Describe(entry.pid, lock);
-    // Meanwhile the pid may have changed hands, or the process begun to exit, after which version
-    // 1 shows it in the root cgroup.
-    const std::optional<ProcStat> after = ReadStat(entry.pid, lock);
-    if (!description || !after || after->start_time != id.start_time) return;
-    if (entry.facts.uid && after->exiting) return;
-    entry.facts.uid = description->uid;
-    entry.facts.placement = std::move(description->placement);
-    entry.described = now;
+  // Reads the uid and the cgroups.
+  void Describe(const ProcessId& id, Record& record, Time now) const {
+    // The directory's owner is the effective user, or root; the real one comes first here.
+    const auto uid = ParseNumber<uid_t>(ProcField(ReadProcFile(procfs_, id.pid, "status"), "Uid:"));
+    if (!uid) return;
+    const std::string cgroups = ReadProcFile(procfs_, id.pid, "cgroup");
+    const std::optional<ProcStat> after = ReadStat(procfs_, id.pid);
+    if (after && after->start_time != id.start_time) return;
+    // Cgroup version 1 shows an exiting process in the root cgroup, so what was read from one is
+    // used only if it is whole and there is nothing older.
+    const bool exiting = !after || after->exiting;
+    if (exiting && (record.facts.uid || cgroups.empty())) return;
+    record.facts.uid = uid;
+    record.facts.placement = ParseCgroups(cgroups);
+    record.described = now;
   }
 
   // Extends the lineage as far as it can; a later call goes on from there.
-  void Trace(Entry& entry, Lock& lock) {
-    entry.tracing = true;
-    while (entry.next_ancestor > 0) {
-      const ProcessId id = entry.facts.lineage[0];
-      const int pid = entry.next_ancestor;
-      if (!ClaimAncestor(pid, lock)) break;
-      const std::optional<ProcStat> stat = ReadStat(pid, lock);
-      ancestors_in_read_.erase(pid);
-      ancestor_read_.notify_all();
-      if (!entry.Is(id) || entry.next_ancestor != pid) break;
-      std::vector<ProcessId>& lineage = entry.facts.lineage;
-      const bool known = std::ranges::find(lineage, pid, &ProcessId::pid) != lineage.end();
-      entry.next_ancestor = 0;
-      if (!stat || known) break;
-      lineage.push_back({pid, stat->start_time});
-      if (lineage.size() < kMaxLineage) entry.next_ancestor = stat->parent;
+  void Trace(Record& record, Time now) {
+    std::vector<ProcessId>& lineage = record.facts.lineage;
+    while (record.next_ancestor > 0) {
+      const int pid = record.next_ancestor;
+      const auto ancestor = ancestors_.Get({&pid, 1}).front();
+      if (ancestor.pending) return;
+      record.next_ancestor = 0;
+      const bool loops = std::ranges::find(lineage, pid, &ProcessId::pid) != lineage.end();
+      if (!ancestor.value || loops) return;
+      if (lineage.size() == kMaxLineage) {
+        too_deep_.Log(now,
+                      "pid {} has more than the limit of {} ancestors; leases of the rest are "
+                      "not taken for its own",
+                      lineage.front().pid, kMaxLineage - 1);
+        return;
+      }
+      lineage.push_back({pid, ancestor.value->start_time});
+      record.next_ancestor = ancestor.value->parent;
     }
-    entry.tracing = false;
-  }
-
-  // One reader at a time, or a parent that hangs would take a thread for each of its children.
-  bool ClaimAncestor(int pid, Lock& lock) {
-    while (true) {
-      const Time now = Clock::now();
-      const auto [read, claimed] = ancestors_in_read_.try_emplace(pid, now);
-      if (claimed) return true;
-      const Time deadline = read->second + timing_.patience / 2;
-      if (now >= deadline) return false;
-      ancestor_read_.wait_until(lock, deadline);
-    }
-  }
-
-  std::string ReadProcFile(int pid, std::string_view name) const {
-    return ReadFile(fmt::format("{}/{}/{}", procfs_, pid, name)).value_or("");
-  }
-
-  std::optional<ProcStat> ReadStat(int pid, Lock& lock) const {
-    const Unlocked unlocked(lock);
-    return ParseProcStat(ReadProcFile(pid, "stat"));
-  }
-
-  std::optional<Description> Describe(int pid, Lock& lock) const {
-    const Unlocked unlocked(lock);
-    // The directory's owner is the effective user, or root; the real one comes first here.
-    const auto uid = ParseNumber<uid_t>(ProcField(ReadProcFile(pid, "status"), "Uid:"));
-    if (!uid) return std::nullopt;
-    return Description{*uid, ParseCgroups(ReadProcFile(pid, "cgroup"))};
   }
 
   const std::string procfs_;
   const OwnerTiming timing_;
-
-  std::mutex mutex_;
-  std::unordered_map<int, std::shared_ptr<Entry>> entries_;
-  std::deque<std::shared_ptr<Entry>> queue_;
-  Time stalled_at_;
-  Time next_eviction_;
-  std::unordered_map<int, Time> ancestors_in_read_;
-  std::condition_variable ancestor_read_;
+  // Read directly, a parent that hangs would take a thread for each of its children.
+  LookUpCache<int, std::optional<ProcStat>> ancestors_;
+  OccasionalWarning too_deep_;
 };
 
 ProcessTable::ProcessTable(std::string procfs, OwnerTiming timing)
-    : state_(std::make_shared<State>(std::move(procfs), timing)), workers_(kMaxThreads, 1) {}
+    : cache_(PolicyFor("pid", timing.patience, timing),
+             [reader = std::make_shared<Reader>(std::move(procfs), timing)](
+                 int pid, Record& record, const Cache::Publish& publish) {
+               reader->Refresh(pid, record, publish);
+               return true;
+             }) {}
 
 std::vector<ProcessFacts> ProcessTable::Read(std::span<const int> pids) {
-  return state_->Read(pids, workers_);
+  std::vector<ProcessFacts> all;
+  all.reserve(pids.size());
+  for (Cache::Answer& answer : cache_.Get(pids)) {
+    ProcessFacts& facts = all.emplace_back(std::move(answer.value.facts));
+    facts.awaited = !facts.uid && answer.pending;
+  }
+  return all;
 }
-
-size_t ProcessTable::size() const { return state_->size(); }
 
 }  // namespace gputally

@@ -2,15 +2,14 @@
 
 #include <sys/types.h>
 
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "base/workers.h"
 #include "model/accounting/owner.h"
 #include "sources/owners/cgroup.h"
+#include "sources/owners/look_up_cache.h"
 #include "sources/owners/timing.h"
 
 namespace gputally {
@@ -22,15 +21,15 @@ struct ProcessFacts {
   // As it was at first sight, so an orphan still belongs to the job that started it.
   std::vector<ProcessId> lineage;
   Time first_seen;
+  bool awaited = false;  // There is no uid because the read has yet to end.
 };
 
-// A bounded cache of /proc, which is read in the background. A read that never returns costs one
-// thread, and its pid is not read again. Thread-safe.
+// A cache of /proc. Thread-safe.
 class ProcessTable {
  public:
   static constexpr size_t kMaxLineage = 32;
   static constexpr int kMaxThreads = 64;
-  static constexpr size_t kMaxProcesses = 4096;
+  static constexpr size_t kMaxProcesses = 65536;
 
   ProcessTable(std::string procfs, OwnerTiming timing);
 
@@ -38,13 +37,19 @@ class ProcessTable {
   // whose read outlasts the patience, those are the last ones known.
   std::vector<ProcessFacts> Read(std::span<const int> pids);
 
-  size_t size() const;
+  size_t size() const { return cache_.size(); }
 
  private:
-  class State;
+  struct Record {
+    ProcessFacts facts;
+    Time last_alive;
+    Time described;         // When the uid and the cgroups were last read.
+    int next_ancestor = 0;  // 0 once the lineage is whole.
+  };
+  using Cache = LookUpCache<int, Record>;
+  class Reader;
 
-  std::shared_ptr<State> state_;
-  Workers workers_;
+  Cache cache_;
 };
 
 }  // namespace gputally

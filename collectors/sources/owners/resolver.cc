@@ -11,30 +11,41 @@ OwnerResolver::OwnerResolver(OwnerPaths paths, OwnerTiming timing, UserLookUp lo
 std::vector<ProcessIdentity> OwnerResolver::Resolve(std::span<const int> pids) {
   if (pids.empty()) return {};
   std::vector<ProcessFacts> processes = processes_.Read(pids);
-  // Starts every look-up before waiting for any, so that one that hangs holds up no other.
-  for (const ProcessFacts& facts : processes) Name(facts, Time());
-
+  std::vector<uid_t> uids;
+  std::vector<const CgroupPlace*> in_pods;
+  for (const ProcessFacts& facts : processes) {
+    if (!facts.uid) continue;
+    uids.push_back(*facts.uid);
+    if (!facts.placement.pod_uid.empty()) in_pods.push_back(&facts.placement);
+  }
+  // Starts the users' look-ups before waiting for the pods', so that neither holds up the other.
   const Time deadline = Clock::now() + patience_;
+  if (!in_pods.empty()) users_.Find(uids, Time());
+  std::vector<PodName> pods = pods_.Find(in_pods, deadline);
+  std::vector<UserName> users = users_.Find(uids, deadline);
+
+  auto next_pod = pods.begin();
+  auto next_user = users.begin();
   std::vector<ProcessIdentity> identities;
   identities.reserve(processes.size());
   for (ProcessFacts& facts : processes) {
-    Owner owner = Name(facts, deadline);
-    identities.push_back({std::move(owner), std::move(facts.lineage)});
+    ProcessIdentity& identity = identities.emplace_back();
+    identity.lineage = std::move(facts.lineage);
+    identity.provisional = facts.awaited;
+    if (!facts.uid) continue;
+    CgroupPlace& place = facts.placement;
+    UserName& user = *next_user++;
+    PodName pod =
+        place.pod_uid.empty() ? PodName{.container = place.container_id} : std::move(*next_pod++);
+    identity.provisional = user.awaited || pod.awaited;
+    identity.owner = {.user = std::move(user.text),
+                      .slurm_job = std::move(place.slurm_job),
+                      .k8s_namespace = std::move(pod.k8s_namespace),
+                      .pod = std::move(pod.pod),
+                      .container = std::move(pod.container),
+                      .unit = std::move(place.unit)};
   }
   return identities;
-}
-
-Owner OwnerResolver::Name(const ProcessFacts& facts, Time deadline) {
-  if (!facts.uid) return Owner::Unknown();
-  const CgroupPlace& placement = facts.placement;
-  PodName pod = placement.pod_uid.empty() ? PodName{.container = placement.container_id}
-                                          : pods_.Find(placement, facts.first_seen, deadline);
-  return {.user = users_.Find(*facts.uid, deadline),
-          .slurm_job = placement.slurm_job,
-          .k8s_namespace = std::move(pod.k8s_namespace),
-          .pod = std::move(pod.pod),
-          .container = std::move(pod.container),
-          .unit = placement.unit};
 }
 
 }  // namespace gputally

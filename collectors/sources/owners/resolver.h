@@ -29,8 +29,6 @@ class OwnerResolver {
   std::vector<ProcessIdentity> Resolve(std::span<const int> pids);
 
  private:
-  Owner Name(const ProcessFacts& facts, Time deadline);
-
   Duration patience_;
   ProcessTable processes_;
   UserNames users_;

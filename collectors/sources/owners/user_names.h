@@ -3,11 +3,12 @@
 #include <sys/types.h>
 
 #include <functional>
-#include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
-#include "base/workers.h"
+#include "sources/owners/look_up_cache.h"
 #include "sources/owners/timing.h"
 
 namespace gputally {
@@ -15,23 +16,24 @@ namespace gputally {
 // An account's name, or nothing. May block for ever, and outlive its caller.
 using UserLookUp = std::function<std::optional<std::string>(uid_t)>;
 
-// Asks the system's user database.
+// Asks the system's user database. Throws std::runtime_error if the record is too long.
 std::optional<std::string> LookUpUser(uid_t uid);
 
-// A bounded cache of user names, filled in the background. Thread-safe.
+struct UserName {
+  std::string text;      // The name, else the number.
+  bool awaited = false;  // The uid's first look-up has yet to end.
+};
+
+// A cache of user names. Thread-safe.
 class UserNames {
  public:
   UserNames(UserLookUp look_up, OwnerTiming timing);
 
-  // The name, else the number. Waits only for a uid's first look-up, and not past the deadline.
-  std::string Find(uid_t uid, Time deadline);
+  // One for each uid, in order. Waits only for a uid's first look-up, and not past the deadline.
+  std::vector<UserName> Find(std::span<const uid_t> uids, Time deadline);
 
  private:
-  struct State;
-
-  OwnerTiming timing_;
-  std::shared_ptr<State> state_;
-  Workers workers_;
+  LookUpCache<uid_t, std::string> cache_;
 };
 
 }  // namespace gputally

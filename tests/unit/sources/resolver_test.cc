@@ -85,7 +85,7 @@ class Resolver : public testing::Test {
 
   TempDir root_;
   OwnerTiming timing_{
-      .patience = kPatience, .settle = hours(1), .refresh = hours(1), .linger = hours(1)};
+      .patience = kPatience, .startup = hours(1), .refresh = hours(1), .linger = hours(1)};
   UserLookUp look_up_ = [](uid_t uid) -> std::optional<std::string> {
     const std::map<uid_t, std::string> names = {
         {1200, "ada"}, {1201, "bob"}, {7, "unknown"}, {8, "other"}};
@@ -129,8 +129,8 @@ TEST_F(Resolver, FollowsANewProcessIntoItsJob) {
   EXPECT_EQ(OwnerOf(1), (Owner{.user = "ada", .slurm_job = "5"}));
 }
 
-TEST_F(Resolver, ChecksOnlyTheStartTimeOfASettledProcess) {
-  timing_.settle = kAtOnce;
+TEST_F(Resolver, ChecksOnlyTheStartTimeOfAProcessPastItsStartup) {
+  timing_.startup = kAtOnce;
   Set(1, {.cgroup = InJob(5)});
   EXPECT_EQ(OwnerOf(1).slurm_job, "5");
   Set(1, {.cgroup = InJob(6)});
@@ -141,7 +141,7 @@ TEST_F(Resolver, ChecksOnlyTheStartTimeOfASettledProcess) {
 }
 
 TEST_F(Resolver, SeesALateMoveInTheEnd) {
-  timing_.settle = kAtOnce;
+  timing_.startup = kAtOnce;
   timing_.refresh = kBrief;
   Set(1, {});
   EXPECT_EQ(OwnerOf(1).slurm_job, "");
@@ -309,6 +309,77 @@ TEST_F(Resolver, ServesManyThreadsAtOnce) {
       }
     });
   }
+}
+
+TEST_F(Resolver, AnOwnerIsProvisionalOnlyWhileALookUpIsAwaited) {
+  timing_.patience = kBrief;
+  std::promise<void> release;
+  look_up_ = [released = release.get_future().share(), next = look_up_](uid_t uid) {
+    if (uid == 1200) released.wait();
+    return next(uid);
+  };
+  Set(1, {});
+  Set(2, {.uid = 4321});
+  Set(3, {});
+  Hang(3, "status");
+  EXPECT_TRUE(Eventually([&] { return OwnerOf(1).user == "1200"; }));
+  EXPECT_TRUE(Identify(1).provisional);
+  EXPECT_TRUE(Identify(3).provisional);
+  // A uid with no name, and a pid with no process, have had their answer.
+  EXPECT_TRUE(Eventually([&] { return !Identify(2).provisional && !Identify(99).provisional; }));
+  release.set_value();
+  EXPECT_TRUE(Eventually([&] { return !Identify(1).provisional; }));
+  EXPECT_EQ(OwnerOf(1).user, "ada");
+}
+
+TEST_F(Resolver, ANewPodIsProvisionalOnlyIfItsNameCanStillCome) {
+  timing_.retry = kAtOnce;
+  Set(1, {.cgroup = InPod('a')});
+  EXPECT_FALSE(Identify(1).provisional);
+  root_.Write("containers/web_shop_main-" + ContainerId('b') + ".log", "");
+  EXPECT_TRUE(Eventually([&] { return Identify(1).provisional; }));
+  root_.Write("containers/train-0_ml_main-" + ContainerId('a') + ".log", "");
+  EXPECT_TRUE(Eventually([&] { return !Identify(1).provisional; }));
+  EXPECT_EQ(OwnerOf(1).pod, "train-0");
+}
+
+TEST_F(Resolver, APodsNameIsNotAwaitedPastItsStartup) {
+  timing_.startup = kAtOnce;
+  root_.Write("containers/web_shop_main-" + ContainerId('b') + ".log", "");
+  Set(1, {.cgroup = InPod('a')});
+  EXPECT_FALSE(Identify(1).provisional);
+}
+
+TEST_F(Resolver, AProcessThatExitsJustAfterItWasReadHasItsOwner) {
+  Set(1, {});
+  Hang(1, "cgroup");
+  const std::jthread exits([&] {
+    const UniqueFd cgroup(open((root_ / "proc/1/cgroup").c_str(), O_WRONLY | O_CLOEXEC));
+    Remove("proc/1");
+    WriteAll(cgroup.get(), "0::" + InJob(5) + "\n");
+  });
+  EXPECT_EQ(OwnerOf(1), (Owner{.user = "ada", .slurm_job = "5"}));
+}
+
+TEST_F(Resolver, NamesEightThousandProcessesAtOnce) {
+  Set(1, {});
+  std::vector<int> pids(8000);
+  std::iota(pids.begin(), pids.end(), 2);
+  for (const int pid : pids) {
+    std::filesystem::create_symlink("1", root_ / fmt::format("proc/{}", pid));
+  }
+  EXPECT_EQ(std::ranges::count(UsersOf(pids), "ada"), 8000);
+}
+
+TEST_F(Resolver, FindsAPodAmongTwentyThousand) {
+  const std::string last = "containers/z_ml_main-" + ContainerId('a') + ".log";
+  root_.Write(last, "");
+  for (int i = 0; i < 20'000; ++i) {
+    const std::string name = fmt::format("containers/p{0}_ml_main-{0:012x}.log", i);
+    std::filesystem::create_hard_link(root_ / last, root_ / name);
+  }
+  Set(1, {.cgroup = InPod('a')});
+  EXPECT_EQ(OwnerOf(1).pod, "z");
 }
 
 TEST_F(Resolver, TheTableStaysBoundedAndKeepsWhatIsInUse) {
