@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <compare>
 #include <cstdint>
 #include <map>
@@ -40,6 +41,9 @@ struct ProcessId {
 
   auto operator<=>(const ProcessId&) const = default;
 };
+
+// How long a process's usage is held back while its identity is provisional.
+inline constexpr std::chrono::seconds kLongestWaitForName{10};
 
 struct ProcessIdentity {
   Owner owner = Owner::Unknown();

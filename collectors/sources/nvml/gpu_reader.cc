@@ -177,6 +177,7 @@ void GpuReader::TakeUsage(GpuReport& report) {
   report.usage = timeline_.Take();
   if (shared)
     ReadActivity(board_, load_.clock(), report.usage.slices.front().start, report.usage.processes);
+  if (owners_ != nullptr) departed_.AddLateNames(*owners_, report.usage.processes, Clock::now());
   if (!listed_) return;
 
   double count = 0;

@@ -15,6 +15,7 @@
 #include "sources/nvml/nvlink.h"
 #include "sources/nvml/scalars.h"
 #include "sources/nvml/xid_watch.h"
+#include "sources/owners/departed_processes.h"
 #include "sources/owners/resolver.h"
 
 namespace gputally::nvml {
@@ -43,6 +44,7 @@ class GpuReader {
 
   const Options& options_;
   OwnerResolver* owners_;
+  DepartedProcesses departed_;
   const Sink& sink_;
   Board board_;
   CounterReader counters_;

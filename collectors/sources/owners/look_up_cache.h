@@ -68,6 +68,9 @@ class LookUpCache {
     return state_->Get(keys, deadline, workers_);
   }
 
+  // The last known value, with no look-up.
+  Value Peek(const Key& key) const { return state_->Peek(key); }
+
   size_t size() const { return state_->size(); }
 
  private:
@@ -107,6 +110,12 @@ class LookUpCache<Key, Value>::State : public std::enable_shared_from_this<State
       answers.push_back(entry ? entry->answer : Answer());
     }
     return answers;
+  }
+
+  Value Peek(const Key& key) {
+    const Lock lock(mutex_);
+    const auto known = entries_.find(key);
+    return known == entries_.end() ? Value() : known->second->answer.value;
   }
 
   size_t size() {

@@ -37,6 +37,9 @@ class ProcessTable {
   // whose read outlasts the patience, those are the last ones known.
   std::vector<ProcessFacts> Read(std::span<const int> pids);
 
+  // What was last read, however long ago the process ended.
+  ProcessFacts Recall(int pid) const { return cache_.Peek(pid).facts; }
+
   size_t size() const { return cache_.size(); }
 
  private:

@@ -11,6 +11,15 @@ OwnerResolver::OwnerResolver(OwnerPaths paths, OwnerTiming timing, UserLookUp lo
 std::vector<ProcessIdentity> OwnerResolver::Resolve(std::span<const int> pids) {
   if (pids.empty()) return {};
   std::vector<ProcessFacts> processes = processes_.Read(pids);
+  return Name(std::move(processes), Clock::now() + patience_);
+}
+
+ProcessIdentity OwnerResolver::Recall(int pid) {
+  return Name({processes_.Recall(pid)}, Time()).front();
+}
+
+std::vector<ProcessIdentity> OwnerResolver::Name(std::vector<ProcessFacts> processes,
+                                                 Time deadline) {
   std::vector<uid_t> uids;
   std::vector<const CgroupPlace*> in_pods;
   for (const ProcessFacts& facts : processes) {
@@ -19,7 +28,6 @@ std::vector<ProcessIdentity> OwnerResolver::Resolve(std::span<const int> pids) {
     if (!facts.placement.pod_uid.empty()) in_pods.push_back(&facts.placement);
   }
   // Starts the users' look-ups before waiting for the pods', so that neither holds up the other.
-  const Time deadline = Clock::now() + patience_;
   if (!in_pods.empty()) users_.Find(uids, Time());
   std::vector<PodName> pods = pods_.Find(in_pods, deadline);
   std::vector<UserName> users = users_.Find(uids, deadline);

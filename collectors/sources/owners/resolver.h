@@ -28,7 +28,12 @@ class OwnerResolver {
   // user look-up never does. Cheap for a process that was asked about recently.
   std::vector<ProcessIdentity> Resolve(std::span<const int> pids);
 
+  // The same for a process that was resolved lately and may have ended since. Does not read /proc.
+  ProcessIdentity Recall(int pid);
+
  private:
+  std::vector<ProcessIdentity> Name(std::vector<ProcessFacts> processes, Time deadline);
+
   Duration patience_;
   ProcessTable processes_;
   UserNames users_;

@@ -14,6 +14,7 @@
 
 #include "base/file.h"
 #include "base/unique_fd.h"
+#include "sources/owners/departed_processes.h"
 #include "support/eventually.h"
 #include "support/temp_dir.h"
 
@@ -330,6 +331,33 @@ TEST_F(Resolver, AnOwnerIsProvisionalOnlyWhileALookUpIsAwaited) {
   release.set_value();
   EXPECT_TRUE(Eventually([&] { return !Identify(1).provisional; }));
   EXPECT_EQ(OwnerOf(1).user, "ada");
+}
+
+TEST_F(Resolver, AProcessThatLeftBeforeItsNameCameIsReportedOnceMore) {
+  timing_.patience = kBrief;
+  timing_.linger = kAtOnce;
+  std::promise<void> release;
+  look_up_ = [released = release.get_future().share(), next = look_up_](uid_t uid) {
+    released.wait();
+    return next(uid);
+  };
+  Set(1, {});
+  ASSERT_TRUE(Eventually([&] { return OwnerOf(1).user == "1200"; }));
+  std::vector<GpuProcess> report = {{.pid = 1, .identity = Identify(1), .running = false}};
+  Remove("proc/1");
+  DepartedProcesses departed;
+  const auto next_report = [&] {
+    report.clear();
+    departed.AddLateNames(resolver(), report, Time());
+    return !report.empty();
+  };
+  departed.AddLateNames(resolver(), report, Time());
+  EXPECT_FALSE(next_report());
+  release.set_value();
+  ASSERT_TRUE(Eventually(next_report));
+  EXPECT_EQ(report.at(0).identity.owner.user, "ada");
+  EXPECT_FALSE(report.at(0).running);
+  EXPECT_FALSE(next_report());
 }
 
 TEST_F(Resolver, ANewPodIsProvisionalOnlyIfItsNameCanStillCome) {
