@@ -103,7 +103,7 @@ std::optional<std::vector<ProcessUtilization>> ReadUtilization(Board& board, Dur
     result = function(board.handle(), entries.data(), &count, start);
   }
   // kNotFound is an answer: none of the processes that are still there did anything.
-  if (!board.Check(function.name, result) && result != kNotFound) return std::nullopt;
+  if (!CheckList(board, function.name, result) && result != kNotFound) return std::nullopt;
   entries.resize(result == kSuccess ? std::min<size_t>(count, entries.size()) : 0);
   // The count may exceed what was filled in.
   std::erase_if(entries, [&](const ProcessUtilization& entry) {
