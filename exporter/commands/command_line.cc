@@ -1,276 +1,233 @@
+// Each command is one function here, which declares its options and says what it does, and one
+// entry in RunCommandLine.
+
 #include "commands/command_line.h"
 
 #include <fmt/core.h>
 
-#include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
-#include <algorithm>
+#include <memory>
 
-#include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "base/usage_error.h"
-#include "base/version.h"
+#include "commands/command_set.h"
 #include "commands/commands.h"
 #include "commands/output.h"
-#include "config/load.h"
 #include "control/client.h"
 #include "control/protocol.h"
 #include "http/server.h"
-#include "loop/child_process.h"
 #include "metrics/catalog.h"
 
 namespace gputally {
 namespace {
 
-constexpr int kFailure = 1;
-constexpr int kWrongCall = 2;
-constexpr int kRunFailure = 125;
-constexpr size_t kHelpColumn = 34;
-
-// Names the arguments that CLI11 is not asked to parse.
+// Adds to the usage line the arguments that a command takes as Words.
 class UsageFormatter : public CLI::Formatter {
  public:
-  explicit UsageFormatter(std::string arguments) : arguments_(std::move(arguments)) {
-    column_width(kHelpColumn);
+  UsageFormatter(const CLI::App& command, std::string words) : words_(std::move(words)) {
+    column_width(command.get_formatter()->get_column_width());
   }
 
   std::string make_usage(const CLI::App* /*command*/, std::string name) const override {
-    return fmt::format("Usage: {} [OPTIONS] {}\n", name, arguments_);
+    return fmt::format("Usage: {} [OPTIONS] {}\n", name, words_);
   }
 
  private:
-  std::string arguments_;
+  std::string words_;
 };
 
-// Declares every command and its options, and calls the one that is chosen.
-class CommandLine {
- public:
-  CommandLine() {
-    app_.set_version_flag("--version", std::string("gputally ") + Version());
-    app_.require_subcommand(0, 1);
-    app_.get_formatter()->column_width(kHelpColumn);
-    app_.footer("With no command, gputally serves. `gputally COMMAND --help` tells more.");
-    AddSettings(app_, {});
-    AddLocalCommands();
-    AddSchedulerCommands();
-    AddRun();
-    AddOperatorCommands();
+void DescribeWords(Subcommand& command, const std::string& words, const std::string& footer) {
+  command.options.formatter(std::make_shared<UsageFormatter>(command.options, words));
+  command.options.footer(footer);
+}
+
+// The action of a command that either succeeds or throws.
+std::function<int()> Succeeding(std::function<void()> action) {
+  return [action = std::move(action)] {
+    action();
+    return 0;
+  };
+}
+
+std::shared_ptr<bool> AddSwitch(Subcommand& command, const std::string& name,
+                                const std::string& help) {
+  auto on = std::make_shared<bool>();
+  command.options.add_flag(name, *on, help);
+  return on;
+}
+
+std::shared_ptr<std::string> AddPool(Subcommand& command) {
+  auto pool = std::make_shared<std::string>(kDefaultPool);
+  command.options.add_option("--pool", *pool, "The pool (default: all GPUs)");
+  return pool;
+}
+
+std::string Ask(const CommandSet& set, const std::vector<std::string>& words) {
+  return ControlClient(set.Load().settings.control.socket).Ask(words);
+}
+
+void AddServe(CommandSet& set) {
+  set.AddLocal("serve", "Serve /metrics and the control socket").action =
+      Succeeding([&set] { Serve(set.Load(log::Level::kDebug).settings); });
+}
+
+void AddMetrics(CommandSet& set) {
+  set.AddLocal("metrics", "Print one scrape; needs no daemon").action =
+      Succeeding([&set] { PrintMetrics(set.Load().settings); });
+}
+
+void AddDevices(CommandSet& set) {
+  Subcommand& command = set.AddLocal(
+      "devices", "List host memory, and each GPU with its CUDA properties; needs no daemon");
+  const auto json = AddSwitch(command, "--json", "Print JSON");
+  command.action = Succeeding([&set, json] { PrintDevices(set.Load().settings, *json); });
+}
+
+void AddCheckConfig(CommandSet& set) {
+  Subcommand& command =
+      set.AddLocal("check-config", "Print the settings in effect, or what is wrong with them");
+  command.options.add_option_function<std::string>(
+      "FILE", [&set](const std::string& file) { set.SetFlag("--config.file", file); },
+      "The configuration file");
+  command.action = Succeeding([&set] {
+    const LoadedSettings loaded = set.Load();
+    const Settings::Web& web = loaded.settings.web;
+    CheckHttpOptions({web.listen_address, web.allow, web.config_file});
+    Print(DescribeSettings(loaded));
+  });
+}
+
+void AddReference(CommandSet& set) {
+  Subcommand& command =
+      set.AddClient("reference", "Print the reference of all metrics or all settings, as Markdown");
+  const auto topic = std::make_shared<std::string>();
+  command.options.add_option("TOPIC", *topic)
+      ->required()
+      ->check(CLI::IsMember({"metrics", "configuration"}));
+  command.action = Succeeding(
+      [topic] { Print(*topic == "metrics" ? Catalog::Reference() : ConfigurationReference()); });
+}
+
+void AddNext(CommandSet& set) {
+  Subcommand& command = set.AddClient("next", "Print the least busy device of a pool");
+  const auto pool = AddPool(command);
+  command.action = Succeeding([&set, pool] { Print(Printable(Ask(set, {"next", *pool})) + '\n'); });
+}
+
+void AddMarkBusy(CommandSet& set) {
+  Subcommand& command = set.AddClient("mark-busy", "Report time that a device spent working");
+  const auto pool = AddPool(command);
+  // As extras, so that a negative duration is refused for what it is and not taken for a flag.
+  command.options.allow_extras();
+  set.IgnoreDoubleDashes(command);
+  DescribeWords(command, "DEVICE DURATION",
+                "DEVICE is a UUID or a number. DURATION is a time such as 250ms, or seconds.");
+  command.action = Succeeding([&set, &command, pool] {
+    const std::vector<std::string> words = CommandSet::Words(command);
+    if (words.size() != 2) throw UsageError("usage: gputally mark-busy [--pool P] DEVICE DURATION");
+    Ask(set, {"mark-busy", words[0], FormatDuration(ParseRequestDuration(words[1])), *pool});
+  });
+}
+
+void AddStatus(CommandSet& set) {
+  Subcommand& command = set.AddClient("status", "Show each GPU's health, load, owners and leases");
+  const auto json = AddSwitch(command, "--json", "Print JSON");
+  const auto watch = AddSwitch(command, "--watch", "Show it anew every second");
+  command.action =
+      Succeeding([&set, json, watch] { PrintStatus(set.Load().settings, *json, *watch); });
+}
+
+void AddJobOptions(CLI::App& options, Job& job) {
+  options.add_option("--pool", job.pool, "The pool to choose from (default: all GPUs)");
+  options.add_option("--gpus", job.gpus, "How many GPUs (default: 1)")
+      ->check(CLI::Range(1, 256).description(""))
+      ->type_name("N");
+  options.add_option("--memory")
+      ->description("Memory that each must have free, such as 20GiB")
+      ->type_name("SIZE")
+      ->each([&job](const std::string& text) {
+        const std::optional<uint64_t> bytes = ParseSize(text);
+        if (!bytes)
+          throw UsageError("--memory is '" + text + "', but must be a size such as 20GiB");
+        job.memory = *bytes;
+      });
+  options.add_flag("--exclusive", job.exclusive, "Take unused GPUs, and bar later leases");
+  options.add_flag("--wait")
+      ->description("Wait for suitable GPUs; --wait=10m gives up after that long")
+      ->each([&job](const std::string& text) {
+        job.wait = true;
+        if (text == "true") return;
+        job.timeout = ParseDuration(text);
+        if (!job.timeout) {
+          throw UsageError("--wait is '" + text + "', but must be a time such as 10m");
+        }
+      });
+}
+
+// The job's own command line. Without "--", its first word may be a mistake in our options.
+std::vector<std::string> JobCommand(std::vector<std::string> words, bool waits) {
+  const std::string first = words.empty() ? "" : words.front();
+  if (first == "--") {
+    words.erase(words.begin());
+  } else if (first.starts_with('-')) {
+    throw UsageError("unknown option " + first);
+  } else if (waits && ParseDuration(first)) {
+    throw UsageError("write --wait=" + first + " to give up after that long");
   }
+  if (words.empty()) throw UsageError("usage: gputally run [OPTIONS] -- COMMAND...");
+  return words;
+}
 
-  int Run(std::vector<std::string> arguments) {
-    // What follows "--" is the job's, whatever it looks like.
-    const auto dashes = std::ranges::find(arguments, "--");
-    const bool is_run = std::find(arguments.begin(), dashes, "run") != dashes;
-    const bool has_bare_job = is_run && dashes == arguments.end();
-    if (is_run) {
-      job_.command.assign(dashes, arguments.end());
-      arguments.erase(dashes, arguments.end());
-    } else if (std::find(arguments.begin(), dashes, "mark-busy") != dashes) {
-      std::erase(arguments, "--");
-    }
-    // CLI11 would take the next argument for the value of "--control.socket=".
-    for (auto word = arguments.begin(); word != arguments.end() && !has_bare_job; ++word) {
-      if (!word->starts_with("--") || word->find('=') != word->size() - 1) continue;
-      word->pop_back();
-      word = arguments.emplace(word + 1);
-    }
-    std::ranges::reverse(arguments);
-    try {
-      app_.parse(arguments);
-      const std::vector<CLI::App*> chosen = app_.get_subcommands();
-      actions_.at(chosen.empty() ? "serve" : chosen.front()->get_name())();
-      return status_;
-    } catch (const CLI::Success& request) {
-      return app_.exit(request);
-    } catch (const CLI::ParseError& error) {
-      return Fail(kWrongCall, std::string(error.what()) + "; see --help");
-    } catch (const UsageError& error) {
-      return Fail(kWrongCall, error.what());
-    } catch (const std::exception& error) {
-      return Fail(kFailure, error.what());
-    }
-  }
+void AddRun(CommandSet& set) {
+  Subcommand& command = set.AddClient(
+      "run", "Lease the least busy GPUs, and execute a command on them", {"--path.cuda-probe"});
+  command.wrong_call_status = command.failure_status = 125;
+  const auto job = std::make_shared<Job>(Job{.pool = std::string(kDefaultPool)});
+  AddJobOptions(command.options, *job);
+  CommandSet::EndOptionsAtFirstWord(command);
+  DescribeWords(command, "-- COMMAND...",
+                "The exit status is the command's; 125 if gputally fails, 126 if the command "
+                "cannot be\nexecuted, 127 if it is not found.");
+  command.action = [&set, &command, job] {
+    job->command = JobCommand(CommandSet::Words(command), job->wait);
+    return RunJob(set.Load().settings, *job);
+  };
+}
 
- private:
-  int Fail(int status, const std::string& message) const {
-    Say(message);
-    return app_.got_subcommand("run") ? kRunFailure : status;
-  }
+void AddPause(CommandSet& set) {
+  Subcommand& command =
+      set.AddClient("pause", "Let go of the driver, so that it can be upgraded or a GPU reset");
+  const auto length = std::make_shared<std::string>(FormatDuration(kDefaultPause));
+  command.options.add_option("--for", *length, "Resume after this long (default: " + *length + ")")
+      ->type_name("DURATION");
+  command.action = Succeeding(
+      [&set, length] { Ask(set, {"pause", FormatDuration(ParseRequestDuration(*length))}); });
+}
 
-  // All of them if `only` is empty.
-  void AddSettings(CLI::App& command, const std::vector<std::string_view>& only) {
-    for (const Flag& flag : SettingFlags()) {
-      if (!only.empty() && std::ranges::count(only, flag.name) == 0) continue;
-      const auto store = [this, flag](const std::string& value) {
-        std::string& stored = flags_[flag.name];
-        stored = flag.value_name == "LIST" && !stored.empty() ? Join({stored, value}, ",") : value;
-      };
-      CLI::Option* option =
-          flag.value_name.empty()
-              ? command.add_flag(flag.name)->description(flag.help)
-              : command.add_option(flag.name)->description(flag.help)->type_name(flag.value_name);
-      option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)->each(store)->group("Settings");
-    }
-  }
+void AddResume(CommandSet& set) {
+  set.AddClient("resume", "End a pause").action = Succeeding([&set] { Ask(set, {"resume"}); });
+}
 
-  CLI::App& AddLocal(const std::string& name, const std::string& help,
-                     std::function<void()> action) {
-    actions_[name] = std::move(action);
-    CLI::App& command = *app_.add_subcommand(name, help)->footer("");
-    AddSettings(command, {});
-    return command;
-  }
-
-  CLI::App& AddClient(const std::string& name, const std::string& help,
-                      std::function<void()> action) {
-    actions_[name] = std::move(action);
-    CLI::App& command = *app_.add_subcommand(name, help)->footer("");
-    AddSettings(command, {"--config.file", "--control.socket"});
-    return command;
-  }
-
-  // Commands whose output is their result keep routine lines out of the log.
-  LoadedSettings Load(log::Level least_level) const {
-    NamedValues environment;
-    for (const std::string& variable : Environment()) {
-      const size_t equals = variable.find('=');
-      environment.emplace(variable.substr(0, equals), variable.substr(equals + 1));
-    }
-    LoadedSettings loaded = LoadSettings(flags_, environment);
-    const log::Level level = loaded.settings.log.level;
-    log::SetUp(loaded.origins.contains("log.level") ? level : std::max(level, least_level));
-    for (const std::string& warning : loaded.warnings) log::Write(log::Level::kWarning, warning);
-    return loaded;
-  }
-
-  Settings Quietly() const { return Load(log::Level::kWarning).settings; }
-
-  std::string Ask(const std::vector<std::string>& words) const {
-    return ControlClient(Quietly().control.socket).Ask(words);
-  }
-
-  void AddLocalCommands() {
-    AddLocal("serve", "Serve /metrics and the control socket",
-             [this] { Serve(Load(log::Level::kDebug).settings); });
-    AddLocal("metrics", "Print one scrape; needs no daemon", [this] { PrintMetrics(Quietly()); });
-    AddLocal("devices", "List host memory, and each GPU with its CUDA properties; needs no daemon",
-             [this] { PrintDevices(Quietly(), json_); })
-        .add_flag("--json", json_, "Print JSON");
-    AddLocal("check-config", "Print the settings in effect, or what is wrong with them",
-             [this] {
-               const LoadedSettings loaded = Load(log::Level::kWarning);
-               const Settings::Web& web = loaded.settings.web;
-               CheckHttpOptions({web.listen_address, web.allow, web.config_file});
-               Print(DescribeSettings(loaded));
-             })
-        .add_option_function<std::string>(
-            "FILE", [this](const std::string& file) { flags_["--config.file"] = file; },
-            "The configuration file");
-    AddClient(
-        "reference", "Print the reference of all metrics or all settings, as Markdown",
-        [this] { Print(topic_ == "metrics" ? Catalog::Reference() : ConfigurationReference()); })
-        .add_option("TOPIC", topic_)
-        ->required()
-        ->check(CLI::IsMember({"metrics", "configuration"}));
-  }
-
-  void AddSchedulerCommands() {
-    AddClient("next", "Print the least busy device of a pool", [this] {
-      Print(Printable(Ask({"next", job_.pool})) + '\n');
-    }).add_option("--pool", job_.pool, "The pool (default: all GPUs)");
-
-    CLI::App& mark = AddClient("mark-busy", "Report time that a device spent working", [this] {
-      const std::vector<std::string> words = app_.get_subcommand("mark-busy")->remaining();
-      if (words.size() != 2)
-        throw UsageError("usage: gputally mark-busy [--pool P] DEVICE DURATION");
-      Ask({"mark-busy", words[0], FormatDuration(ParseRequestDuration(words[1])), job_.pool});
-    });
-    mark.add_option("--pool", job_.pool, "The pool (default: all GPUs)");
-    // As extras, so that a negative duration is refused for what it is and not taken for a flag.
-    mark.allow_extras()->formatter(std::make_shared<UsageFormatter>("DEVICE DURATION"));
-    mark.footer("DEVICE is a UUID or a number. DURATION is a time such as 250ms, or seconds.");
-
-    CLI::App& status = AddClient("status", "Show each GPU's health, load, owners and leases",
-                                 [this] { PrintStatus(Quietly(), json_, watch_); });
-    status.add_flag("--json", json_, "Print JSON");
-    status.add_flag("--watch", watch_, "Show it anew every second");
-  }
-
-  void AddRun() {
-    CLI::App& run =
-        AddClient("run", "Lease the least busy GPUs, and execute a command on them", [this] {
-          std::vector<std::string> words = app_.get_subcommand("run")->remaining();
-          if (!words.empty() && words[0].starts_with('-'))
-            throw UsageError("unknown option " + words[0]);
-          if (!words.empty() && job_.wait && ParseDuration(words[0])) {
-            throw UsageError("write --wait=" + words[0] + " to give up after that long");
-          }
-          if (words.empty() && !job_.command.empty()) job_.command.erase(job_.command.begin());
-          job_.command.insert(job_.command.begin(), words.begin(), words.end());
-          if (job_.command.empty()) throw UsageError("usage: gputally run [OPTIONS] -- COMMAND...");
-          status_ = RunJob(Quietly(), job_);
-        });
-    run.prefix_command()->formatter(std::make_shared<UsageFormatter>("-- COMMAND..."));
-    run.footer(
-        "The exit status is the command's; 125 if gputally fails, 126 if the command cannot "
-        "be\nexecuted, 127 if it is not found.");
-    AddSettings(run, {"--path.cuda-probe"});
-    run.add_option("--pool", job_.pool, "The pool to choose from (default: all GPUs)");
-    run.add_option("--gpus", job_.gpus, "How many GPUs (default: 1)")
-        ->check(CLI::Range(1, 256).description(""))
-        ->type_name("N");
-    run.add_option("--memory")
-        ->description("Memory that each must have free, such as 20GiB")
-        ->type_name("SIZE")
-        ->each([this](const std::string& text) {
-          const std::optional<uint64_t> bytes = ParseSize(text);
-          if (!bytes)
-            throw UsageError("--memory is '" + text + "', but must be a size such as 20GiB");
-          job_.memory = *bytes;
-        });
-    run.add_flag("--exclusive", job_.exclusive, "Take unused GPUs, and bar later leases");
-    run.add_flag("--wait")
-        ->description("Wait for suitable GPUs; --wait=10m gives up after that long")
-        ->each([this](const std::string& text) {
-          job_.wait = true;
-          if (text == "true") return;
-          job_.timeout = ParseDuration(text);
-          if (!job_.timeout)
-            throw UsageError("--wait is '" + text + "', but must be a time such as 10m");
-        });
-  }
-
-  void AddOperatorCommands() {
-    AddClient("pause", "Let go of the driver, so that it can be upgraded or a GPU reset",
-              [this] { Ask({"pause", FormatDuration(ParseRequestDuration(pause_))}); })
-        .add_option("--for", pause_, "Resume after this long (default: " + pause_ + ")")
-        ->type_name("DURATION");
-    AddClient("resume", "End a pause", [this] { Ask({"resume"}); });
-    AddClient("clear-fault", "Forget a GPU's hardware Xid, so that it can be healthy again",
-              [this] { Ask({"clear-fault", gpu_}); })
-        .add_option("GPU", gpu_, "A UUID or an index")
-        ->required();
-  }
-
-  CLI::App app_{"Prometheus exporter for GPU nodes.", "gputally"};
-  std::map<std::string, std::function<void()>> actions_;
-  int status_ = 0;
-
-  NamedValues flags_;
-  Job job_{.pool = std::string(kDefaultPool)};
-  bool json_ = false;
-  bool watch_ = false;
-  std::string topic_;
-  std::string gpu_;
-  std::string pause_ = FormatDuration(kDefaultPause);
-};
+void AddClearFault(CommandSet& set) {
+  Subcommand& command =
+      set.AddClient("clear-fault", "Forget a GPU's hardware Xid, so that it can be healthy again");
+  const auto gpu = std::make_shared<std::string>();
+  command.options.add_option("GPU", *gpu, "A UUID or an index")->required();
+  command.action = Succeeding([&set, gpu] { Ask(set, {"clear-fault", *gpu}); });
+}
 
 }  // namespace
 
 int RunCommandLine(std::vector<std::string> arguments) {
-  return CommandLine().Run(std::move(arguments));
+  CommandSet set;
+  // In the order of --help.
+  for (const auto add : {AddServe, AddMetrics, AddDevices, AddCheckConfig, AddReference, AddNext,
+                         AddMarkBusy, AddStatus, AddRun, AddPause, AddResume, AddClearFault}) {
+    add(set);
+  }
+  return set.Run(std::move(arguments));
 }
 
 }  // namespace gputally
