@@ -33,7 +33,8 @@ constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
   throw UsageError(fmt::format("{}:{}: {}", Printable(name), line, problem));
 }
 
-// yaml-cpp reads UTF-16 itself, but the checks in this file need the same bytes that it sees.
+// yaml-cpp can decode UTF-16, but never shows the decoded text. Without that text we could neither
+// mend line endings nor find an unclosed quote, which yaml-cpp lets swallow the rest of the file.
 std::string ToUtf8(std::string text, std::string_view name) {
   if (!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF")) return text;
   iconv_t converter = iconv_open("UTF-8", "UTF-16");
@@ -58,7 +59,8 @@ struct Source {
   std::string_view bad_space_problem;
 };
 
-// Bad spacing is mended rather than refused here, so that its error can name the whole key.
+// Turns tabs in the indent, and no-break spaces, into spaces. On a line with only a comment or
+// nothing, that is all. On another it lets the parser reach the key, which the error then names.
 void AddLine(std::string_view line, int number, Source& source) {
   const std::string_view before_comment = line.substr(0, line.find('#'));
   std::string_view problem;
@@ -83,7 +85,8 @@ void AddLine(std::string_view line, int number, Source& source) {
   source.bad_space_problem = problem;
 }
 
-// yaml-cpp does not end a line at a lone CR, and takes the byte 0x04 for the end of the file.
+// yaml-cpp does not end a line at a lone CR, takes a second byte order mark for part of the first
+// key, and uses the byte 0x04 as its own mark for the end of the file.
 Source Normalize(std::string_view text, std::string_view name) {
   while (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   Source source;

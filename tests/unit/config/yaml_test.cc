@@ -50,6 +50,19 @@ TEST(Yaml, ReadsBlockScalarsAndEscapedQuotes) {
   EXPECT_EQ(root.children.at(2).kind, Kind::kScalar);
 }
 
+TEST(Yaml, ReadsWhatYamlCppAloneWouldRefuseOrMisread) {
+  using namespace std::string_literals;
+  for (const std::string& text :
+       {"a: x\rb: y\r"s, "\uFEFF\uFEFFa: x\nb: y\n"s, "a: x\n\u00A0\nb: y\n"s,
+        "a: x\n\t# note\nb: y\n"s, "\xFE\xFF\0a\0:\0 \0x\0\r\0b\0:\0 \0y"s}) {
+    const YamlNode root = ParseYaml(text, "f.yaml");
+    ASSERT_EQ(root.children.size(), 2) << Printable(text);
+    EXPECT_EQ(root.children[0].key + root.children[0].text, "ax") << Printable(text);
+    EXPECT_EQ(root.children[1].key + root.children[1].text, "by") << Printable(text);
+  }
+  EXPECT_THAT(Error("\xFE\xFF\0a\0:\0 \0'\0x\0\n"s), HasSubstr("quote that is never closed"));
+}
+
 TEST(Yaml, RefusesWhatYamlCppWouldMisread) {
   const std::pair<std::string, std::string> cases[] = {
       {"a:\n  b: 1\n  c: 2\n  b: 3\n", "f.yaml:4: a.b is already on line 2; write it once"},
