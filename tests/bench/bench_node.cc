@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "fake_nvml/fake_node.h"
+#include "support/spelling.h"
 
 namespace gputally {
 namespace {
@@ -22,8 +23,7 @@ class Jobs {
   // Each is another Slurm job, and so another owner.
   int Start() {
     const int pid = next_pid_++;
-    const std::string cgroup = "0::/system.slice/slurmstepd.scope/job_" + std::to_string(pid);
-    node_.AddProcess({.pid = pid, .uid = 61000U + pid % 20U, .cgroup = cgroup + "/step_0"});
+    node_.AddProcess({.pid = pid, .uid = 61000U + pid % 20U, .cgroup = InJob(pid)});
     node_.gpus()[pid % node_.gpus().size()].AddProcess({.pid = pid, .memory = kGiB, .busy = 0.05});
     return pid;
   }
@@ -60,9 +60,7 @@ void Run(int gpus, int owners) {
   Jobs jobs(node);
   for (int i = 0; i < owners; ++i) jobs.Start();
   for (const auto& [key, value] : node.Settings()) {
-    std::string flag = key;
-    std::ranges::replace(flag, '_', '-');
-    std::cout << "--" << flag << '=' << value << ' ';
+    std::cout << AsFlag(key, value) << ' ';
   }
   std::cout << "--control.socket=" << node.files() / "gputally.sock" << '\n' << std::flush;
   for (int count = 0; std::cin >> count;) {

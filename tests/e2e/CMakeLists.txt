@@ -9,4 +9,4 @@ set_source_files_properties(harness/release.cc PROPERTIES COMPILE_DEFINITIONS
                             GPUTALLY_RELEASES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/released")
 add_dependencies(e2e_harness programs)
 
-gputally_test(e2e_test . e2e_harness PkgConfig::deflate nlohmann_json::nlohmann_json)
+gputally_test(e2e_test . e2e_harness nlohmann_json::nlohmann_json)

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "e2e/harness/checks.h"
 #include "e2e/harness/process_tree.h"
+#include "support/spelling.h"
 
 namespace gputally {
 namespace {
@@ -84,9 +85,7 @@ class Saboteur {
   void ReplaceJob(FakeGpu& gpu) {
     const int pid = ++last_pid_;
     node_.EndProcess(std::exchange(jobs_[gpu.index()][Below(2)], pid));
-    node_.AddProcess(
-        {.pid = pid,
-         .cgroup = "0::/system.slice/slurmstepd.scope/job_" + std::to_string(pid) + "/step_0"});
+    node_.AddProcess({.pid = pid, .cgroup = InJob(pid)});
     if (OneIn(30)) {
       // Whoever reads this process's cgroup blocks for good.
       const std::string cgroup = node_.files() / ("proc/" + std::to_string(pid) + "/cgroup");

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "e2e/harness/daemon.h"
+#include "support/spelling.h"
 
 // What the tests of owners share.
 namespace gputally::owner_test {
@@ -14,10 +15,6 @@ inline constexpr char kMemory[] = "gputally_owner_memory_bytes";
 inline constexpr char kProcesses[] = "gputally_owner_processes";
 inline constexpr char kSplit[] = "gputally_gpu_split_seconds_total";
 inline constexpr char kIdleEnergy[] = "gputally_gpu_idle_energy_joules_total";
-
-inline std::string InJob(int job) {
-  return "0::/system.slice/slurmstepd.scope/job_" + std::to_string(job) + "/step_0/user/task_0";
-}
 
 // Eight GPUs read ten times a second would starve a sanitized daemon on a small machine.
 inline DaemonOptions Paced(DaemonOptions options = {}) {

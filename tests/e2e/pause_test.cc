@@ -1,5 +1,6 @@
 #include "e2e/harness/checks.h"
 #include "e2e/harness/process_tree.h"
+#include "support/require.h"
 
 namespace gputally {
 namespace {
@@ -82,7 +83,7 @@ TEST(Pausing, ABadDurationChangesNothing) {
 }
 
 TEST(Pausing, IsForRootAndTheDaemonsOwnUser) {
-  if (geteuid() != 0) GTEST_SKIP() << "only root can act as other users";
+  REQUIRE_ROOT();
   const FakeNode node;
   const Daemon daemon(node, {.uid = 71001});
   const auto as = [&](uid_t uid, const std::vector<std::string>& args) {

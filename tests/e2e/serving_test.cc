@@ -1,10 +1,11 @@
-#include <libdeflate.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include "e2e/harness/checks.h"
 #include "e2e/harness/process_tree.h"
+#include "support/gunzip.h"
 #include "support/prometheus.h"
+#include "support/require.h"
 
 namespace gputally {
 namespace {
@@ -15,17 +16,6 @@ using testing::HasSubstr;
 using testing::Not;
 
 constexpr char kHostileName[] = "A\"}\\ 1\n# TYPE x\xff\x1b[2J<b>";
-
-std::string Gunzip(const std::string& packed) {
-  const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> decompressor(
-      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-  std::string plain(1U << 20U, '\0');
-  size_t size = 0;
-  EXPECT_EQ(libdeflate_gzip_decompress(decompressor.get(), packed.data(), packed.size(),
-                                       plain.data(), plain.size(), &size),
-            LIBDEFLATE_SUCCESS);
-  return plain.substr(0, size);
-}
 
 // Gives the page every kind of series, and text that would break it if it went out as it came.
 void MakeHostile(FakeNode& node) {
@@ -139,7 +129,7 @@ TEST(Serving, ATakenPortIsOneLineAndStatusOne) {
 }
 
 TEST(Serving, ItNeedsNoPrivileges) {
-  if (geteuid() != 0) GTEST_SKIP() << "only root can start it as another user";
+  REQUIRE_ROOT();
   const FakeNode node;
   const Daemon daemon(node, {.uid = 65534});
   EXPECT_EQ(daemon.Value("gputally_gpu_up"), 1);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <string_view>
@@ -23,3 +24,6 @@ inline bool AllTestsAreRequired() {
     if (::gputally::AllTestsAreRequired()) FAIL() << (reason); \
     GTEST_SKIP() << (reason);                                  \
   } while (false)
+
+// Begins a test that acts as other users.
+#define REQUIRE_ROOT() REQUIRE_OR_SKIP(geteuid() == 0, "only root can act as other users")

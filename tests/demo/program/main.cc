@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "demo/program/simulation.h"
 #include "support/process.h"
+#include "support/spelling.h"
 
 namespace gputally {
 namespace {
@@ -25,9 +26,7 @@ Command ExporterCommand(const FakeNode& node, const std::string& socket) {
                   node.files().Write("users.so", ReadFile(GPUTALLY_DEMO_USERS, kGiB).value_or("")),
               "ASAN_OPTIONS=verify_asan_link_order=0"}};
   for (const auto& [key, value] : node.Settings()) {
-    std::string flag = key;
-    std::ranges::replace(flag, '_', '-');
-    command.args.push_back(fmt::format("--{}={}", flag, value));
+    command.args.push_back(AsFlag(key, value));
   }
   return command;
 }

@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "demo/program/users.h"
+#include "support/spelling.h"
 
 namespace gputally {
 
@@ -47,9 +48,7 @@ void NameAsSimulated(FakeNode& node) {
 // Makes the pod's log files too.
 std::string CgroupFor(const Simulation::Workload& workload, int pid, FakeNode& node) {
   if (workload.kind == kLogin) return "0::/";
-  if (workload.kind == kSlurm) {
-    return fmt::format("0::/system.slice/slurmstepd.scope/job_{}/step_0/user/task_0", pid);
-  }
+  if (workload.kind == kSlurm) return InJob(pid);
   const std::string uid = fmt::format("{:08x}-0000-4000-8000-000000000000", pid);
   const std::string container = fmt::format("{:012x}{:052x}", pid, 0);
   node.AddPod("demo", fmt::format("inference-{}", pid), uid, "server", container);

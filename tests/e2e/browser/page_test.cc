@@ -4,6 +4,7 @@
 
 #include "e2e/browser/driver/browser.h"
 #include "e2e/harness/daemon.h"
+#include "support/spelling.h"
 
 namespace gputally {
 namespace {
@@ -24,7 +25,7 @@ TEST(PageInBrowser, ShowsTheNodeAndFollowsItByItself) {
   REQUIRE_CHROMIUM();
   FakeNode node({.gpus = 3});
   node.gpu(0).SetBusy(0.75);
-  node.AddProcess({.pid = 100, .cgroup = "0::/system.slice/slurmstepd.scope/job_502/step_0"});
+  node.AddProcess({.pid = 100, .cgroup = InJob(502)});
   node.gpu(0).AddProcess({.pid = 100, .memory = 20 * kGiB});
   node.gpu(2).AddInstance(5, "1g.10gb", 10 * kGiB);
   const Daemon daemon(node, {.settings = {{"memory.fraction", "80%"}}, .env = {"NODE_NAME=node7"}});

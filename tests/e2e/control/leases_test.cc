@@ -7,6 +7,7 @@
 #include "e2e/harness/clients.h"
 #include "e2e/harness/process_tree.h"
 #include "e2e/harness/release.h"
+#include "support/require.h"
 
 namespace gputally {
 namespace {
@@ -105,7 +106,7 @@ TEST(Lease, OutlastsItsConnectionAndIsReplacedByTheNext) {
 }
 
 TEST(Lease, CannotBeReplacedByAnotherUser) {
-  SKIP_UNLESS_ROOT();
+  REQUIRE_ROOT();
   const FakeNode node;
   const Daemon daemon(node);
   const Outcome outcome = RunCommand({.args = {"python3", "-c", R"(

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "e2e/harness/clients.h"
+#include "support/require.h"
 
 namespace gputally {
 namespace {
@@ -208,7 +209,7 @@ TEST(Socket, OneUserCannotTakeEveryConnection) {
 }
 
 TEST(Socket, EveryUserMayScheduleButOnlyOperatorsMayPause) {
-  SKIP_UNLESS_ROOT();
+  REQUIRE_ROOT();
   FakeNode node;
   const Daemon daemon(node, {.uid = kAda});
   const auto run = [&](uid_t uid, const std::vector<std::string>& args) {

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "e2e/harness/daemon.h"
 #include "support/prometheus.h"
+#include "support/spelling.h"
 
 namespace gputally {
 namespace {
@@ -218,7 +219,7 @@ TEST(Dcgm, MigInstancesStandInForTheirBoard) {
   gpu.AddInstance(1, "3g.40gb", 40 * kGiB);
   gpu.AddInstance(9, "1g.10gb", 10 * kGiB);
   gpu.SetActivity(nvml::kGpmTensor, 60, 9);
-  node.AddProcess({.pid = 100, .cgroup = "0::/system.slice/slurmstepd.scope/job_502/step_0"});
+  node.AddProcess({.pid = 100, .cgroup = InJob(502)});
   gpu.AddProcess({.pid = 100, .memory = 2 * kGiB, .instance = 9});
   const Daemon daemon(node, Compat());
 

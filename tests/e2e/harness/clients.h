@@ -5,10 +5,7 @@
 #include <vector>
 
 #include "e2e/harness/daemon.h"
-
-// Begins a test that acts as several users. Skips even in CI, which need not be root.
-#define SKIP_UNLESS_ROOT() \
-  if (geteuid() != 0) GTEST_SKIP() << "only root can act as other users"
+#include "support/require.h"
 
 namespace gputally {
 

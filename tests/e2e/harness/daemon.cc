@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "base/text.h"
+#include "support/spelling.h"
 
 namespace gputally {
 namespace {
@@ -47,9 +48,7 @@ Command GputallyOn(const FakeNode& node, const std::vector<std::string>& args,
   Command command{.args = {GPUTALLY_BINARY}, .env = options.env, .uid = options.uid};
   command.args.insert(command.args.end(), args.begin(), args.end());
   for (const auto& [key, value] : settings) {
-    std::string flag = key;
-    std::ranges::replace(flag, '_', '-');
-    if (!value.empty()) command.args.push_back(fmt::format("--{}={}", flag, value));
+    if (!value.empty()) command.args.push_back(AsFlag(key, value));
   }
   return command;
 }

@@ -10,6 +10,7 @@
 #include "e2e/harness/checks.h"
 #include "e2e/harness/clients.h"
 #include "e2e/harness/release.h"
+#include "support/spelling.h"
 
 namespace gputally {
 namespace {
@@ -71,9 +72,9 @@ void AddOwners(FakeNode& node, FakeGpu& gpu, unsigned instance = nvml::kNoInstan
   const std::string container(64, 'c');
   node.AddPod("ml", "train-0", pod, "main", container);
   int pid = 100 * (gpu.index() + 1);
-  for (const std::string& cgroup : {std::string("0::/system.slice/slurmstepd.scope/job_501/step_0"),
-                                    fmt::format("0::/kubepods/pod{}/{}", pod, container),
-                                    std::string("0::/system.slice/infer.service")}) {
+  for (const std::string& cgroup :
+       {InJob(501), fmt::format("0::/kubepods/pod{}/{}", pod, container),
+        std::string("0::/system.slice/infer.service")}) {
     node.AddProcess({.pid = ++pid, .cgroup = cgroup});
     gpu.AddProcess({.pid = pid, .busy = 0.3, .instance = instance});
   }

@@ -1,2 +1,1 @@
-gputally_test(http_test . gputally_http civetweb OpenSSL::Crypto PkgConfig::crypt
-              PkgConfig::deflate)
+gputally_test(http_test . gputally_http civetweb OpenSSL::Crypto PkgConfig::crypt)

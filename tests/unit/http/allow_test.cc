@@ -7,6 +7,7 @@
 #include "http/client_log.h"
 #include "private_network.h"
 #include "raw_client.h"
+#include "support/require.h"
 
 namespace gputally {
 namespace {
@@ -43,7 +44,7 @@ TEST(Allow, AdmitsOnlyTheListedIpv4Ranges) {
 }
 
 TEST(Allow, KeepsTheFamiliesApartOnADualStackListener) {
-  if (!HasIpv6Loopback()) GTEST_SKIP() << "no IPv6 in this build or on this host";
+  REQUIRE_OR_SKIP(HasIpv6Loopback(), "no IPv6 in this build or on this host");
   const bool ran = InPrivateNetwork([] {
     EXPECT_THAT(Admitted(":0", {"127.0.0.2"}), ElementsAre("127.0.0.2"));
     EXPECT_THAT(Admitted(":0", {"::ffff:7f00:100/120"}), ElementsAre("127.0.1.1"));
@@ -53,7 +54,7 @@ TEST(Allow, KeepsTheFamiliesApartOnADualStackListener) {
     EXPECT_THAT(Admitted(":0", {"::1"}), ElementsAre("::1"));
     EXPECT_THAT(Admitted(":0", {"::2/127", "fd00::/8"}), IsEmpty());
   });
-  if (!ran) GTEST_SKIP() << "may not make a network namespace";
+  REQUIRE_OR_SKIP(ran, "may not make a network namespace");
 }
 
 TEST(Allow, StrangersCannotFloodTheLog) {

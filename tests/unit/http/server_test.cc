@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <libdeflate.h>
 
 #include <algorithm>
 #include <atomic>
@@ -15,6 +14,8 @@
 #include "http/sockets.h"
 #include "private_network.h"
 #include "raw_client.h"
+#include "support/gunzip.h"
+#include "support/require.h"
 
 namespace gputally {
 namespace {
@@ -36,17 +37,6 @@ std::string Page(size_t lines) {
 HttpServer Serve(const std::string& body, const std::string& type = kMetricsType) {
   return {{.listen_address = "127.0.0.1:0"},
           [document = MakeDocument(type, body)](auto) { return Response{200, document}; }};
-}
-
-std::string Gunzip(const std::string& bytes) {
-  std::string text(4U << 20U, '\0');
-  size_t size = 0;
-  libdeflate_decompressor* decompressor = libdeflate_alloc_decompressor();
-  EXPECT_EQ(libdeflate_gzip_decompress(decompressor, bytes.data(), bytes.size(), text.data(),
-                                       text.size(), &size),
-            LIBDEFLATE_SUCCESS);
-  libdeflate_free_decompressor(decompressor);
-  return text.substr(0, size);
 }
 
 TEST(HttpServer, SendsBodiesOfEverySizeWholeInBothEncodings) {
@@ -170,20 +160,20 @@ TEST(Listening, TakesAHostName) {
 }
 
 TEST(Listening, TakesAnIpv6Address) {
-  if (!HasIpv6Loopback()) GTEST_SKIP() << "no IPv6 in this build or on this host";
+  REQUIRE_OR_SKIP(HasIpv6Loopback(), "no IPv6 in this build or on this host");
   const HttpServer server({.listen_address = "[0:0::1]:0"}, EchoPath);
   EXPECT_THAT(server.url(), StartsWith("http://[::1]:"));
   EXPECT_EQ(Ask(server, Get("/"), {.to = "::1"}).status, 200);
 }
 
 TEST(Listening, APortAloneTakesBothFamilies) {
-  if (!HasIpv6Loopback()) GTEST_SKIP() << "no IPv6 in this build or on this host";
+  REQUIRE_OR_SKIP(HasIpv6Loopback(), "no IPv6 in this build or on this host");
   const bool ran = InPrivateNetwork([] {
     const HttpServer server({.listen_address = ":0"}, EchoPath);
     EXPECT_EQ(Ask(server, Get("/"), {.to = "127.0.0.1"}).status, 200);
     EXPECT_EQ(Ask(server, Get("/"), {.to = "::1"}).status, 200);
   });
-  if (!ran) GTEST_SKIP() << "may not make a network namespace";
+  REQUIRE_OR_SKIP(ran, "may not make a network namespace");
 }
 
 TEST(Listening, APortAloneWorksWithoutIpv6) {
@@ -197,7 +187,7 @@ TEST(Listening, APortAloneWorksWithoutIpv6) {
         ThrowsMessage<std::runtime_error>(HasSubstr(
             kHasTlsAndIpv6 ? "IPv6 is switched off" : "system's CivetWeb, without TLS and IPv6")));
   });
-  if (!ran) GTEST_SKIP() << "may not make a network namespace";
+  REQUIRE_OR_SKIP(ran, "may not make a network namespace");
 }
 
 TEST(Listening, RefusesAMalformedAddress) {

@@ -16,6 +16,7 @@
 #include "base/unique_fd.h"
 #include "sources/owners/departed_processes.h"
 #include "support/eventually.h"
+#include "support/spelling.h"
 #include "support/temp_dir.h"
 
 namespace gputally {
@@ -30,7 +31,6 @@ constexpr Duration kAtOnce{0};
 constexpr Duration kBrief = std::chrono::milliseconds(50);
 
 std::string ContainerId(char digit) { return std::string().append(64, digit); }
-std::string InJob(int job) { return fmt::format("/system.slice/slurmstepd.scope/job_{}", job); }
 std::string InPod(char digit) {
   return fmt::format("/kubepods/pod{}/{}", kPod, ContainerId(digit));
 }
@@ -126,17 +126,17 @@ TEST_F(Resolver, KnowsThisProcessFromTheRealProc) {
 TEST_F(Resolver, FollowsANewProcessIntoItsJob) {
   Set(1, {.uid = 0, .cgroup = "/system.slice/slurmd.service"});
   EXPECT_EQ(OwnerOf(1), (Owner{.user = "0", .unit = "slurmd.service"}));
-  Set(1, {.cgroup = InJob(5)});
+  Set(1, {.cgroup = SlurmCgroup(5)});
   EXPECT_EQ(OwnerOf(1), (Owner{.user = "ada", .slurm_job = "5"}));
 }
 
 TEST_F(Resolver, ChecksOnlyTheStartTimeOfAProcessPastItsStartup) {
   timing_.startup = kAtOnce;
-  Set(1, {.cgroup = InJob(5)});
+  Set(1, {.cgroup = SlurmCgroup(5)});
   EXPECT_EQ(OwnerOf(1).slurm_job, "5");
-  Set(1, {.cgroup = InJob(6)});
+  Set(1, {.cgroup = SlurmCgroup(6)});
   EXPECT_EQ(OwnerOf(1).slurm_job, "5");
-  Set(1, {.uid = 1201, .cgroup = InJob(7), .start_time = 101});
+  Set(1, {.uid = 1201, .cgroup = SlurmCgroup(7), .start_time = 101});
   EXPECT_EQ(OwnerOf(1), (Owner{.user = "bob", .slurm_job = "7"}));
   EXPECT_THAT(Identify(1).lineage, ElementsAre(ProcessId{1, 101}));
 }
@@ -146,12 +146,12 @@ TEST_F(Resolver, SeesALateMoveInTheEnd) {
   timing_.refresh = kBrief;
   Set(1, {});
   EXPECT_EQ(OwnerOf(1).slurm_job, "");
-  Set(1, {.cgroup = InJob(6)});
+  Set(1, {.cgroup = SlurmCgroup(6)});
   EXPECT_TRUE(Eventually([&] { return OwnerOf(1).slurm_job == "6"; }));
 }
 
 TEST_F(Resolver, AProcessKeepsItsIdentityThroughItsExit) {
-  Set(1, {.cgroup = InJob(5)});
+  Set(1, {.cgroup = SlurmCgroup(5)});
   const Owner owner = OwnerOf(1);
   Set(1, {.state = 'Z'});
   EXPECT_EQ(OwnerOf(1), owner);
@@ -297,7 +297,8 @@ TEST_F(Resolver, AParentThatHangsStallsNoneOfItsChildren) {
 }
 
 TEST_F(Resolver, ServesManyThreadsAtOnce) {
-  for (int pid = 1; pid <= 17; ++pid) Set(pid, {.cgroup = InJob(pid), .parent = pid > 1 ? 1 : 0});
+  for (int pid = 1; pid <= 17; ++pid)
+    Set(pid, {.cgroup = SlurmCgroup(pid), .parent = pid > 1 ? 1 : 0});
   OwnerResolver& shared = resolver();
   std::vector<std::jthread> gpus;
   for (int pid = 2; pid <= 17; ++pid) {
@@ -384,7 +385,7 @@ TEST_F(Resolver, AProcessThatExitsJustAfterItWasReadHasItsOwner) {
   const std::jthread exits([&] {
     const UniqueFd cgroup(open((root_ / "proc/1/cgroup").c_str(), O_WRONLY | O_CLOEXEC));
     Remove("proc/1");
-    WriteAll(cgroup.get(), "0::" + InJob(5) + "\n");
+    WriteAll(cgroup.get(), InJob(5) + "\n");
   });
   EXPECT_EQ(OwnerOf(1), (Owner{.user = "ada", .slurm_job = "5"}));
 }
