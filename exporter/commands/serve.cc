@@ -24,12 +24,17 @@ constexpr Duration kControlRenderDelay = std::chrono::milliseconds(400);
 // Long enough for all GPUs to report.
 constexpr Duration kCollectRenderDelay = std::chrono::milliseconds(100);
 
-// Call before any thread starts, so that all inherit the mask.
-UniqueFd CatchSignals() {
-  std::signal(SIGPIPE, SIG_IGN);
+sigset_t CaughtSignals() {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
+  return signals;
+}
+
+// Call before any worker thread starts, so that all inherit the mask.
+UniqueFd CatchSignals() {
+  std::signal(SIGPIPE, SIG_IGN);
+  const sigset_t signals = CaughtSignals();
   sigprocmask(SIG_BLOCK, &signals, nullptr);
   UniqueFd fd(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
   if (!fd) throw std::system_error(errno, std::generic_category(), "signalfd");
@@ -129,8 +134,16 @@ class Daemon {
 }  // namespace
 
 void Serve(const Settings& settings) {
+  const log::InBackground background_log;
   RaiseDescriptorLimit();
-  Daemon(settings).Run();
+  try {
+    Daemon(settings).Run();
+  } catch (...) {
+    // The caller prints the reason. If stderr blocks, a signal must still end the process.
+    const sigset_t signals = CaughtSignals();
+    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+    throw;
+  }
 }
 
 }  // namespace gputally

@@ -6,13 +6,13 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
-#include <csignal>
 #include <optional>
 #include <stdexcept>
 #include <thread>
 #include <utility>
 
 #include "base/log.h"
+#include "base/signals_blocked.h"
 #include "base/text.h"
 #include "http/allow_list.h"
 #include "http/client_log.h"
@@ -38,23 +38,6 @@ constexpr std::pair<const char*, const char*> kFixedOptions[] = {
     {"enable_auth_domain_check", "no"},
     // Decoding would end a path at %00.
     {"decode_url", "no"},
-};
-
-// Keeps signals away from the threads that start during its life.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t signals;
-    sigfillset(&signals);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&signals, fault);
-    pthread_sigmask(SIG_BLOCK, &signals, &previous_);
-  }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-
- private:
-  sigset_t previous_{};
 };
 
 // "cannot bind to 80: 13 (Permission denied)" becomes "Permission denied".

@@ -23,8 +23,8 @@ constexpr int kCannotExecute = 127;
 }
 
 // Runs between fork and exec, so it makes system calls only.
-[[noreturn]] void Become(const char* path, char* const* argv, char* const* environment, int socket,
-                         pid_t parent) {
+[[noreturn]] void ExecInChild(const char* path, char* const* argv, char* const* environment,
+                              int socket, int errors, pid_t parent) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(1);
   // In a group of its own, a terminal's Ctrl-C reaches it only through its parent.
@@ -34,6 +34,7 @@ constexpr int kCannotExecute = 127;
   sigprocmask(SIG_SETMASK, &none, nullptr);
   dup2(socket, STDIN_FILENO);
   dup2(socket, STDOUT_FILENO);
+  dup2(errors, STDERR_FILENO);
   close_range(STDERR_FILENO + 1, ~0U, 0);
   execve(path, argv, environment);
   _exit(kCannotExecute);
@@ -53,6 +54,7 @@ ChildProcess::ChildProcess(EventLoop& loop, const Launch& launch, OnOutput on_ou
                            OnExit on_exit)
     : on_output_(std::move(on_output)),
       on_exit_(std::move(on_exit)),
+      stderr_(loop, launch.name),
       escalation_(loop, [this] { Escalate(); }) {
   if (access(launch.path.c_str(), X_OK) != 0) ThrowErrno(launch.path);
   int ends[2];
@@ -62,15 +64,22 @@ ChildProcess::ChildProcess(EventLoop& loop, const Launch& launch, OnOutput on_ou
   send(socket_.get(), launch.input.data(), launch.input.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
 
   char* const argv[] = {const_cast<char*>(launch.name.c_str()), nullptr};
+  const UniqueFd errors = stderr_.TakeWriteEnd();
+  const std::string journal_prefix = std::string(log::kJournalVariable) + "=";
+  std::string journal = journal_prefix + log::StreamId(errors.get());
   std::vector<char*> environment;
-  environment.reserve(launch.environment.size() + 1);
+  environment.reserve(launch.environment.size() + 2);
+  environment.push_back(journal.data());
   for (const std::string& variable : launch.environment) {
+    if (variable.starts_with(journal_prefix)) continue;
     environment.push_back(const_cast<char*>(variable.c_str()));
   }
   environment.push_back(nullptr);
   const pid_t parent = getpid();
   pid_ = fork();
-  if (pid_ == 0) Become(launch.path.c_str(), argv, environment.data(), far_end.get(), parent);
+  if (pid_ == 0) {
+    ExecInChild(launch.path.c_str(), argv, environment.data(), far_end.get(), errors.get(), parent);
+  }
   if (pid_ < 0) ThrowErrno("fork");
 
   process_ = OpenProcess(pid_);
@@ -116,10 +125,11 @@ void ChildProcess::Escalate() {
 void ChildProcess::Reap() {
   while (ReadOutput()) {
   }
-  // Whatever it started goes with it. Until it is reaped, its number is nobody else's.
+  // Kill what it started before reaping it: afterwards, another process could have its group's id.
   kill(-pid_, SIGKILL);
   int status = 0;
   if (waitpid(pid_, &status, WNOHANG) == 0) return;
+  stderr_.Finish();
   log::Debug("process {} has ended", pid_);
   exit_watch_.reset();
   escalation_.Cancel();

@@ -7,12 +7,13 @@
 
 #include "base/unique_fd.h"
 #include "loop/event_loop.h"
+#include "loop/stderr_relay.h"
 
 namespace gputally {
 
-// A child whose stdin and stdout are one socket. Nothing here waits for it: a process inside the
-// driver can ignore even SIGKILL. Make it on the main thread, since it dies with the thread that
-// started it.
+// A child whose stdin and stdout are one socket, and whose stderr goes to the log. Nothing here
+// waits for it: a process inside the driver can ignore even SIGKILL. Make it on the main thread,
+// since it dies with the thread that started it.
 class ChildProcess {
  public:
   struct Launch {
@@ -41,6 +42,7 @@ class ChildProcess {
 
   OnOutput on_output_;
   OnExit on_exit_;
+  StderrRelay stderr_;
   int pid_ = 0;
   UniqueFd socket_;
   UniqueFd process_;

@@ -103,8 +103,8 @@ Process::Process(const Command& command) : out_(MemoryFile()), err_(MemoryFile()
     const pid_t self = getpid();
     const pid_t child = fork();
     if (child == 0) {
-      if (dup2(input.get(), 0) == 0 && dup2(out_.get(), 1) == 1 && dup2(err_.get(), 2) == 2 &&
-          PrepareChild(command, self)) {
+      if (dup2(input.get(), 0) == 0 && dup2(out_.get(), 1) == 1 &&
+          dup2(command.stderr_fd.value_or(err_.get()), 2) == 2 && PrepareChild(command, self)) {
         execve(path.c_str(), argv.data(), envp.data());
         // Another user may be unable to enter the directories above the program.
         fexecve(program.get(), argv.data(), envp.data());

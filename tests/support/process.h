@@ -22,6 +22,7 @@ struct Command {
   std::optional<uid_t> uid;  // Also the group. Needs root.
   std::string input;
   std::string directory;
+  std::optional<int> stderr_fd;  // Takes its stderr, in place of Process::err.
 };
 
 // A child in a process group of its own, with its output captured. The group is killed when this

@@ -4,7 +4,9 @@
 #include <sys/stat.h>
 
 #include <iostream>
+#include <tuple>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "support/spelling.h"
 
@@ -29,6 +31,16 @@ int PortInLog(const std::string& log) {
   return static_cast<int>(std::strtol(log.c_str() + colon + 1, nullptr, 10));
 }
 
+// Whether the thread that writes the daemon's log has lines to write, and is free to write them.
+bool LogThreadIsRunning(pid_t daemon) {
+  const std::string tasks = fmt::format("/proc/{}/task", daemon);
+  for (const std::string& task : ListDirectory(tasks).value_or(std::vector<std::string>())) {
+    const std::string stat = ReadFile(fmt::format("{}/{}/stat", tasks, task)).value_or("");
+    if (stat.starts_with(task + " (log) ")) return stat.starts_with(task + " (log) R");
+  }
+  return false;
+}
+
 }  // namespace
 
 Command GputallyOn(const FakeNode& node, const std::vector<std::string>& args,
@@ -46,6 +58,7 @@ Command GputallyOn(const FakeNode& node, const std::vector<std::string>& args,
                    {"collect.interval", "100ms"},
                    {"owners.settle", "0"}});
   Command command{.args = {GPUTALLY_BINARY}, .env = options.env, .uid = options.uid};
+  if (options.log_pipe != nullptr) command.stderr_fd = options.log_pipe->write_end();
   command.args.insert(command.args.end(), args.begin(), args.end());
   for (const auto& [key, value] : settings) {
     if (!value.empty()) command.args.push_back(AsFlag(key, value));
@@ -58,7 +71,9 @@ Where::Where(const FakeGpu& gpu, LabelSet more) : labels(std::move(more)) {
 }
 
 Daemon::Daemon(const FakeNode& node, const DaemonOptions& options)
-    : socket_(SocketOf(node, options)), process_(GputallyOn(node, {"serve"}, options)) {
+    : socket_(SocketOf(node, options)),
+      log_pipe_(options.log_pipe),
+      process_(GputallyOn(node, {"serve"}, options)) {
   const auto started = [&] {
     port_ = PortInLog(log());
     return port_ != 0 && (!options.wait_until_ready || HttpGet(port_, "/-/ready").status == 200);
@@ -78,6 +93,11 @@ Daemon::~Daemon() {
   if (testing::Test::HasFailure() || std::uncaught_exceptions() > 0) {
     std::cerr << "The daemon's log:\n" << log();
   }
+}
+
+std::string Daemon::log() const {
+  std::ignore = gputally::Eventually([this] { return !LogThreadIsRunning(pid()); });
+  return log_pipe_ != nullptr ? log_pipe_->text() : process_.err();
 }
 
 int Daemon::LogLines(std::string_view text) const {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "e2e/harness/blockable_pipe.h"
 #include "fake_nvml/fake_node.h"
 #include "support/http_client.h"
 #include "support/process.h"
@@ -22,6 +23,8 @@ struct DaemonOptions {
   std::vector<std::string> env;
   std::optional<uid_t> uid;
   bool wait_until_ready = true;  // Else only until it listens.
+  // Takes its stderr, so that the test can block the log. It must outlive the Daemon.
+  BlockablePipe* log_pipe = nullptr;
 };
 
 // A call of gputally that sees only `node`, with the settings that Daemon gives it: port 0 on
@@ -51,7 +54,8 @@ class Daemon {
   int port() const { return port_; }
   pid_t pid() const { return process_.pid(); }
   const std::string& socket() const { return socket_; }
-  std::string log() const { return process_.err(); }
+  // All that it has logged so far, unless the log is blocked.
+  std::string log() const;
   // The number of log lines that contain `text`.
   int LogLines(std::string_view text) const;
 
@@ -84,6 +88,7 @@ class Daemon {
 
  private:
   std::string socket_;
+  BlockablePipe* log_pipe_;
   Process process_;
   int port_ = 0;
   bool stopped_ = false;
