@@ -1,6 +1,5 @@
 #include "config/field.h"
 
-#include <arpa/inet.h>
 #include <fmt/core.h>
 #include <sys/un.h>
 
@@ -8,8 +7,10 @@
 #include <climits>
 #include <cstdint>
 #include <optional>
+#include <stdexcept>
 #include <utility>
 
+#include "base/address.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -87,28 +88,14 @@ std::optional<double> ParseFraction(std::string text) {
   return fraction > 0.0 && fraction <= 1.0 ? fraction : std::nullopt;
 }
 
-bool IsAddress(int family, const std::string& text) {
-  in6_addr address{};
-  return text.find('\0') == std::string::npos && inet_pton(family, text.c_str(), &address) == 1;
-}
-
-bool IsAddressRange(const std::string& text) {
-  const size_t slash = text.find('/');
-  const std::string address = text.substr(0, slash);
-  const unsigned bits = IsAddress(AF_INET, address) ? 32 : IsAddress(AF_INET6, address) ? 128 : 0;
-  if (bits == 0 || slash == std::string::npos) return bits > 0;
-  const std::optional<unsigned> prefix = ParseNumber<unsigned>(text.substr(slash + 1));
-  return prefix && *prefix <= bits;
-}
-
-bool IsListenAddress(const std::string& text) {
-  const size_t colon = text.rfind(':');
-  if (colon == std::string::npos || !ParseNumber<uint16_t>(text.substr(colon + 1))) return false;
-  const std::string host = text.substr(0, colon);
-  if (host.starts_with('[') && host.ends_with(']')) {
-    return IsAddress(AF_INET6, host.substr(1, host.size() - 2));
+template <auto kParse>
+bool Parses(const std::string& text) {
+  try {
+    kParse(text);
+    return true;
+  } catch (const std::invalid_argument&) {
+    return false;
   }
-  return host.empty() || IsPlainName(host);
 }
 
 }  // namespace
@@ -181,7 +168,7 @@ Field CgroupField(std::string& member) {
 
 Field ListenAddressField(std::string& member) {
   return TextField(member, "ADDRESS", "host:port, [IPv6]:port or :port, with a port up to 65535",
-                   IsListenAddress, [](const std::string& text) {
+                   Parses<ParseListenAddress>, [](const std::string& text) {
                      return ParseNumber<uint16_t>(text) ? ":" + text
                                                         : text + Settings::Web().listen_address;
                    });
@@ -190,7 +177,7 @@ Field ListenAddressField(std::string& member) {
 Field AddressRangesField(std::vector<std::string>& member) {
   constexpr char kExpected[] = "a list of IP addresses or ranges such as 10.0.0.0/8";
   return ListField(member, kExpected, [](const Value& item, const std::vector<std::string>&) {
-    if (IsAddressRange(item.node().text)) return;
+    if (Parses<ParseAddressRange>(item.node().text)) return;
     item.RefuseItem("an IP address or a range such as 10.0.0.0/8");
   });
 }

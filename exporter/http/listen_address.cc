@@ -1,10 +1,8 @@
 #include "http/listen_address.h"
 
-#include <arpa/inet.h>
 #include <fmt/core.h>
 #include <netdb.h>
 
-#include <algorithm>
 #include <memory>
 
 #include "base/text.h"
@@ -14,16 +12,6 @@
 
 namespace gputally {
 namespace {
-
-bool IsHostName(std::string_view host) {
-  return std::ranges::all_of(
-      host, [](unsigned char c) { return isalnum(c) != 0 || c == '.' || c == '-' || c == '_'; });
-}
-
-bool IsNumeric(int family, const std::string& host) {
-  in6_addr bytes{};
-  return inet_pton(family, host.c_str(), &bytes) == 1;
-}
 
 bool HasIpv6() {
   return kHasTlsAndIpv6 && UniqueFd(socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0));
@@ -50,48 +38,28 @@ std::string LookUp(const std::string& host) {
 
 }  // namespace
 
-ListenAddress ParseListenAddress(std::string_view text) {
+ListenAddress ReadListenAddress(std::string_view text) {
   const std::string subject = fmt::format("web.listen_address is '{}'", Printable(text));
-  const size_t colon = text.rfind(':');
-  if (colon == std::string_view::npos || text.ends_with(']')) {
-    throw UsageError(subject + ", but must be HOST:PORT, [IPV6]:PORT or :PORT, as in :19835");
+  try {
+    ListenAddress address = ParseListenAddress(text);
+    if (address.is_ipv6()) RequireTlsAndIpv6(subject);
+    return address;
+  } catch (const std::invalid_argument& error) {
+    throw UsageError(subject + ", but " + error.what());
   }
-  const auto port = ParseNumber<uint16_t>(text.substr(colon + 1));
-  if (!port) throw UsageError(subject + ", but its port must be a number from 0 to 65535");
-
-  std::string host(text.substr(0, colon));
-  if (host.starts_with('[') && host.ends_with(']')) {
-    host = host.substr(1, host.size() - 2);
-    if (!IsNumeric(AF_INET6, host)) {
-      throw UsageError(subject + ", but the brackets must hold an IPv6 address with no zone");
-    }
-    RequireTlsAndIpv6(subject);
-  } else if (!IsHostName(host)) {
-    throw UsageError(subject +
-                     ", but its host must be a name, an IPv4 address, or an IPv6 address in "
-                     "brackets, as in [::1]:19835");
-  }
-  return {host, *port};
 }
 
 ListenAddress Resolve(ListenAddress address) {
   if (address.host.empty()) {
     address.host = HasIpv6() ? "::" : "0.0.0.0";
-  } else if (IsNumeric(AF_INET, address.host)) {
+  } else if (!address.is_ipv6() && ParseIpAddress(address.host)) {
     return address;
-  } else if (IsNumeric(AF_INET6, address.host) && !HasIpv6()) {
+  } else if (address.is_ipv6() && !HasIpv6()) {
     throw std::runtime_error("IPv6 is switched off on this host");
   } else {
     address.host = LookUp(address.host);
   }
   return address;
-}
-
-std::string ToString(const ListenAddress& address) {
-  if (address.host.find(':') == std::string::npos) {
-    return fmt::format("{}:{}", address.host, address.port);
-  }
-  return fmt::format("[{}]:{}", address.host, address.port);
 }
 
 }  // namespace gputally

@@ -68,7 +68,7 @@ class HttpServer::State {
  public:
   State(const HttpOptions& options, Handler handler)
       : handler_(std::move(handler)),
-        address_(ParseListenAddress(options.listen_address)),
+        address_(ReadListenAddress(options.listen_address)),
         config_(options.web_config_file),
         tls_(config_.Current()->tls) {
     const std::string access_list = AccessControlList(options.allow);
@@ -217,7 +217,7 @@ class HttpServer::State {
 };
 
 void CheckHttpOptions(const HttpOptions& options) {
-  ParseListenAddress(options.listen_address);
+  ReadListenAddress(options.listen_address);
   AccessControlList(options.allow);
   const LiveWebConfig config(options.web_config_file);
 }

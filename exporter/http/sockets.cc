@@ -22,7 +22,7 @@ bool IsBoundTo(int fd, const ListenAddress& address) {
   sockaddr_storage storage{};
   auto* local = reinterpret_cast<sockaddr*>(&storage);
   socklen_t size = sizeof(storage);
-  const int family = address.host.find(':') == std::string::npos ? AF_INET : AF_INET6;
+  const int family = address.is_ipv6() ? AF_INET6 : AF_INET;
   char host[NI_MAXHOST] = "";
   char port[NI_MAXSERV] = "";
   return getsockname(fd, local, &size) == 0 && storage.ss_family == family &&
