@@ -9,7 +9,7 @@ constexpr char kMetricsType[] = "text/plain; version=0.0.4; charset=utf-8";
 constexpr char kHtmlType[] = "text/html; charset=utf-8";
 constexpr char kStalled[] = "gputally's main loop has stalled";
 constexpr Duration kStallTime = std::chrono::seconds(30);
-constexpr Duration kLongestRest = std::chrono::seconds(1);
+constexpr Duration kMaxRenderGap = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -26,8 +26,10 @@ void Publisher::Render() {
   timer_.Cancel();
   const Node& node = collector_.Snapshot();
   std::shared_ptr<const Document> metrics = MakeDocument(kMetricsType, catalog_.Render(node));
-  // A loop that does little but render falls behind the child, and serves old readings as new.
-  rest_ = std::min(2 * std::chrono::ceil<Duration>(Clock::now() - node.now), kLongestRest);
+  // Spend at most a third of the time on rendering. Otherwise the loop falls behind the driver
+  // child's reports, and serves old readings as new.
+  min_render_gap_ =
+      std::min(2 * std::chrono::ceil<Duration>(Clock::now() - node.now), kMaxRenderGap);
   const std::scoped_lock lock(mutex_);
   metrics_.swap(metrics);
   rendered_ = node.now;

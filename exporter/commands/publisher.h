@@ -23,7 +23,7 @@ class Publisher {
 
   // Renders within `delay`, or later on a machine too slow for that. All changes until then cost
   // one render.
-  void RenderWithin(Duration delay) { timer_.Within(std::max(delay, rest_)); }
+  void RenderWithin(Duration delay) { timer_.Within(std::max(delay, min_render_gap_)); }
   void Render();
 
   // Thread-safe.
@@ -35,7 +35,7 @@ class Publisher {
   Collector& collector_;
   Catalog catalog_;
   Duration max_age_;
-  Duration rest_{};
+  Duration min_render_gap_{};
   EventLoop::Timer timer_;
   std::function<void(EventLoop::Task)> post_;
 

@@ -105,14 +105,14 @@ PasswordChecker::Verdict PasswordChecker::Check(const PasswordHashes& users,
   const std::string user = credentials.substr(0, colon);
   const auto entry = users.find(user);
 
-  // With the hash, a verdict ends when the password changes. Without the client, a stranger could
-  // keep the queue full and try guesses against this memory, at no cost.
+  // The key holds the hash, so that a verdict is forgotten when the password changes. It holds the
+  // client too; else a stranger could fill the queue and test guesses against the cache for free.
   const Digest attempt = Sha256(
       {salt_, client, credentials, entry == users.end() ? std::string_view() : entry->second});
   std::optional<Verdict> verdict = Recall(attempt);
   if (verdict) return *verdict;
 
-  turnstile_.Run(client, [&] {
+  queue_.Run(client, [&] {
     verdict = Recall(attempt);
     if (verdict) return;
     verdict =

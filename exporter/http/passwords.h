@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "http/turnstile.h"
+#include "http/password_check_queue.h"
 
 namespace gputally {
 
@@ -34,8 +34,8 @@ class PasswordChecker {
   Verdict Check(const PasswordHashes& users, std::string_view authorization,
                 const std::string& client);
 
-  // Ends the waits.
-  void Close() { turnstile_.Close(); }
+  // Makes every check that waits, or comes later, end with kBusy.
+  void Close() { queue_.Close(); }
 
  private:
   using Digest = std::array<unsigned char, 32>;
@@ -44,7 +44,7 @@ class PasswordChecker {
   void Remember(const Digest& attempt, Verdict verdict);
 
   const std::string salt_;
-  Turnstile turnstile_;
+  PasswordCheckQueue queue_;
   mutable std::mutex mutex_;
   // Apart, so that wrong passwords cannot push a right one out.
   std::set<Digest> right_;

@@ -111,7 +111,7 @@ class HttpServer::State {
 
   static int OnMessage(const mg_connection* connection, const char* message) noexcept {
     try {
-      Of(connection).Note(message);
+      Of(connection).OnLogMessage(message);
     } catch (...) {
       return 0;
     }
@@ -149,7 +149,7 @@ class HttpServer::State {
   }
 
   // The reason for a failure to start reaches only CivetWeb's log.
-  void Note(std::string_view message) {
+  void OnLogMessage(std::string_view message) {
     constexpr std::string_view kHandshake = "sslize error";
     if (std::this_thread::get_id() == starter_) {
       if (start_error_.empty()) start_error_ = message;
@@ -170,8 +170,8 @@ class HttpServer::State {
     }
   }
 
-  std::optional<Response> Challenge(const Exchange& exchange, const PasswordHashes& users,
-                                    std::string& headers) {
+  std::optional<Response> CheckPassword(const Exchange& exchange, const PasswordHashes& users,
+                                        std::string& headers) {
     if (users.empty()) return std::nullopt;
     const std::string client(exchange.client());
     const std::string_view authorization = exchange.header("Authorization");
@@ -188,7 +188,7 @@ class HttpServer::State {
   }
 
   Response Answer(const Exchange& exchange, const PasswordHashes& users, std::string& headers) {
-    if (auto refusal = Challenge(exchange, users, headers)) return std::move(*refusal);
+    if (auto refusal = CheckPassword(exchange, users, headers)) return std::move(*refusal);
     if (exchange.method() != "GET" && exchange.method() != "HEAD") {
       headers += "Allow: GET, HEAD\r\n";
       return TextResponse(405, "Only GET and HEAD are served.");

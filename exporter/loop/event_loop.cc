@@ -33,13 +33,13 @@ void Guarded(const Callback& callback, Args... args) {
 }  // namespace
 
 struct EventLoop::Inbox {
-  UniqueFd bell{Checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")};
+  UniqueFd wake_up{Checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")};
   std::mutex mutex;
   std::vector<Task> tasks;
 
   std::vector<Task> Take() {
-    eventfd_t rings = 0;
-    eventfd_read(bell.get(), &rings);
+    eventfd_t count = 0;
+    eventfd_read(wake_up.get(), &count);
     const std::scoped_lock lock(mutex);
     return std::exchange(tasks, {});
   }
@@ -82,7 +82,7 @@ void EventLoop::Timer::Cancel() {
 EventLoop::EventLoop()
     : epoll_(Checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")),
       inbox_(std::make_shared<Inbox>()) {
-  inbox_watch_.emplace(*this, inbox_->bell.get(), EPOLLIN, [this](uint32_t) {
+  inbox_watch_.emplace(*this, inbox_->wake_up.get(), EPOLLIN, [this](uint32_t) {
     for (const Task& task : inbox_->Take()) Guarded(task);
   });
 }
@@ -93,7 +93,7 @@ std::function<void(EventLoop::Task)> EventLoop::Poster() const {
       const std::scoped_lock lock(inbox->mutex);
       inbox->tasks.push_back(std::move(task));
     }
-    eventfd_write(inbox->bell.get(), 1);
+    eventfd_write(inbox->wake_up.get(), 1);
   };
 }
 
@@ -106,7 +106,8 @@ void EventLoop::RunUntil(const std::function<bool()>& done, Time deadline) {
     epoll_event events[64];
     const int count =
         epoll_wait(epoll_.get(), events, std::size(events), static_cast<int>(wait.count()));
-    // Input comes before timers: after a stall, silence must not be judged with messages unread.
+    // Read input before firing timers. Otherwise, after a stall, a child would time out while its
+    // reports lie unread.
     if (count < 0 && errno == EINTR) continue;
     for (const epoll_event& event : std::span(events, Checked(count, "epoll_wait"))) {
       const uint64_t id = event.data.u64;

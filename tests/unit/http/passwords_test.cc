@@ -121,24 +121,24 @@ TEST(PasswordChecker, RemembersAVerdictOnlyForTheClientThatEarnedIt) {
   EXPECT_EQ(checker.Check(users, right, "stranger"), Verdict::kBusy);
 }
 
-TEST(Turnstile, ANewcomerPassesAClientThatFillsTheQueue) {
-  Turnstile turnstile;
+TEST(PasswordCheckQueue, ANewcomerPassesAClientThatFillsTheQueue) {
+  PasswordCheckQueue queue;
   std::latch release(1);
   std::vector<std::string> order;
   std::vector<std::jthread> threads;
   const auto enter = [&](const std::string& client) {
     threads.emplace_back([&, client] {
-      turnstile.Run(client, [&] {
+      queue.Run(client, [&] {
         release.wait();
         order.push_back(client);
       });
     });
   };
-  for (size_t i = 0; i < Turnstile::kSharedPlaces; ++i) enter("flood");
-  EXPECT_TRUE(Eventually([&] { return turnstile.occupied() == threads.size(); }));
-  EXPECT_FALSE(turnstile.Run("flood", [] {}));
+  for (size_t i = 0; i < PasswordCheckQueue::kSharedPlaces; ++i) enter("flood");
+  EXPECT_TRUE(Eventually([&] { return queue.occupied() == threads.size(); }));
+  EXPECT_FALSE(queue.Run("flood", [] {}));
   enter("newcomer");
-  EXPECT_TRUE(Eventually([&] { return turnstile.occupied() == threads.size(); }));
+  EXPECT_TRUE(Eventually([&] { return queue.occupied() == threads.size(); }));
 
   release.count_down();
   threads.clear();

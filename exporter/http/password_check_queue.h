@@ -10,11 +10,11 @@
 
 namespace gputally {
 
-// Runs dear tasks one at a time on their callers' threads, with a short queue that no single
-// client can fill or hold up. Thread-safe.
-class Turnstile {
+// Runs password checks, which are slow on purpose, one at a time on their callers' threads, with a
+// short queue that no single client can fill or hold up. Thread-safe.
+class PasswordCheckQueue {
  public:
-  // Places, the running task's included. The last ones are for clients that have none.
+  // How many checks may wait or run. Past kSharedPlaces, only a client with none gets in.
   static constexpr size_t kPlaces = 24;
   static constexpr size_t kSharedPlaces = 16;
 
