@@ -1,5 +1,6 @@
 #include "commands/publisher.h"
 
+#include "base/log.h"
 #include "overview/page.h"
 
 namespace gputally {
@@ -53,21 +54,28 @@ Response Publisher::Respond(std::string_view path) {
 Response Publisher::Overview() {
   std::unique_lock lock(mutex_);
   if (Clock::now() - rendered_ > max_age_) overview_is_current_ = false;
-  if (!overview_is_current_ && !std::exchange(overview_asked_, true)) {
-    post_([this] {
-      auto overview = MakeDocument(kHtmlType, RenderOverview(collector_.Snapshot()));
-      const std::scoped_lock loop_lock(mutex_);
-      overview_ = std::move(overview);
-      overview_is_current_ = true;
-      overview_asked_ = false;
-      overview_rendered_.notify_all();
-    });
+  if (!overview_is_current_ && !overview_asked_) {
+    post_([this] { RefreshOverview(); });
+    overview_asked_ = true;
   }
-  if (!overview_rendered_.wait_for(lock, std::chrono::seconds(1),
-                                   [this] { return !overview_asked_; })) {
-    return {503, MakeDocument(kHtmlType, RenderOverviewUnavailable())};
-  }
+  const bool answered = overview_rendered_.wait_for(lock, std::chrono::seconds(1),
+                                                    [this] { return !overview_asked_; });
+  if (!answered || !overview_) return {503, MakeDocument(kHtmlType, RenderOverviewUnavailable())};
   return {200, overview_};
+}
+
+void Publisher::RefreshOverview() {
+  std::shared_ptr<const Document> overview;
+  try {
+    overview = MakeDocument(kHtmlType, RenderOverview(collector_.Snapshot()));
+  } catch (const std::exception& error) {
+    log::Error("cannot render the page at /: {}", error.what());
+  }
+  const std::scoped_lock lock(mutex_);
+  overview_ = std::move(overview);
+  overview_is_current_ = true;  // A failure too stands until the next change.
+  overview_asked_ = false;
+  overview_rendered_.notify_all();
 }
 
 }  // namespace gputally

@@ -31,6 +31,7 @@ class Publisher {
 
  private:
   Response Overview();
+  void RefreshOverview();
 
   Collector& collector_;
   Catalog catalog_;

@@ -6,6 +6,7 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include <future>
 #include <optional>
 #include <stdexcept>
 #include <thread>
@@ -39,6 +40,9 @@ constexpr std::pair<const char*, const char*> kFixedOptions[] = {
     // Decoding would end a path at %00.
     {"decode_url", "no"},
 };
+
+constexpr char kNoThreads[] =
+    "cannot start the HTTP server's threads; is a limit on processes or tasks reached?";
 
 // "cannot bind to 80: 13 (Permission denied)" becomes "Permission denied".
 std::string BindReason(const std::string& message) {
@@ -88,9 +92,21 @@ class HttpServer::State {
   ~State() {
     // CivetWeb's threads look at its stop flag only every two seconds, which keeps an idle server
     // cheap. This wakes them now.
-    for (const UniqueFd& socket : FindSockets(address_)) shutdown(socket.get(), SHUT_RDWR);
+    ShutSockets();
     passwords_.Close();
     mg_stop(context_);
+  }
+
+  // CivetWeb carries on if a thread cannot be started: with fewer workers, which it logs, or
+  // without the thread that accepts connections, which it does not.
+  bool AllThreadsStarted() {
+    constexpr std::chrono::seconds kPatience(10);
+    return !start_error_.starts_with("Cannot start worker") &&
+           accepting_.get_future().wait_for(kPatience) == std::future_status::ready;
+  }
+
+  void ShutSockets() const {
+    for (const UniqueFd& socket : FindSockets(address_)) shutdown(socket.get(), SHUT_RDWR);
   }
 
   std::string url() const { return (tls_ ? "https://" : "http://") + ToString(address_); }
@@ -118,6 +134,14 @@ class HttpServer::State {
     return 1;
   }
 
+  static void* OnThreadStart(const mg_context* context, int type) noexcept {
+    constexpr int kAcceptingThread = 0;
+    if (type == kAcceptingThread) {
+      static_cast<State*>(mg_get_user_data(context))->accepting_.set_value();
+    }
+    return nullptr;
+  }
+
   static int OnTlsContext(void* context, void* state) noexcept {
     SetUpHandshakes(static_cast<SSL_CTX*>(context), static_cast<State*>(state)->config_);
     return 1;  // CivetWeb's own set-up, which this skips, would also trust the system's CAs.
@@ -139,8 +163,10 @@ class HttpServer::State {
     callbacks.begin_request = OnRequest;
     callbacks.log_message = OnMessage;
     callbacks.init_ssl = OnTlsContext;
+    callbacks.init_thread = OnThreadStart;
     const SignalsBlocked blocked;
     context_ = mg_start(&callbacks, this, options.data());
+    if (start_error_.starts_with("Cannot create threads")) throw std::runtime_error(kNoThreads);
     if (context_ == nullptr) throw std::runtime_error(BindReason(start_error_));
 
     mg_server_port bound{};
@@ -213,6 +239,7 @@ class HttpServer::State {
   PasswordChecker passwords_;
   ClientLog client_log_;
   std::string start_error_;
+  std::promise<void> accepting_;
   mg_context* context_ = nullptr;
 };
 
@@ -223,7 +250,12 @@ void CheckHttpOptions(const HttpOptions& options) {
 }
 
 HttpServer::HttpServer(const HttpOptions& options, Handler handler)
-    : state_(std::make_unique<State>(options, std::move(handler))) {}
+    : state_(std::make_unique<State>(options, std::move(handler))) {
+  if (state_->AllThreadsStarted()) return;
+  // The state is leaked, since mg_stop would wait for threads that do not exist.
+  state_.release()->ShutSockets();
+  throw std::runtime_error(kNoThreads);
+}
 
 HttpServer::~HttpServer() = default;
 

@@ -26,7 +26,8 @@ class HttpServer {
   using Handler = std::function<Response(std::string_view path)>;
 
   // Throws UsageError for wrong options, and std::runtime_error with the address and the reason if
-  // it cannot listen.
+  // it cannot listen. If it cannot start all its threads it throws too, and the process should
+  // exit.
   HttpServer(const HttpOptions& options, Handler handler);
   ~HttpServer();
 

@@ -6,6 +6,8 @@
 #include <future>
 
 #include "support/eventually.h"
+#include "support/require.h"
+#include "support/thread_limit.h"
 
 namespace gputally {
 namespace {
@@ -63,6 +65,22 @@ TEST(Workers, OutliveATaskThatThrows) {
   ASSERT_TRUE(workers.Run([] { throw std::runtime_error("expected by the test"); }));
   ASSERT_TRUE(workers.Run([ran] { *ran = true; }));
   EXPECT_TRUE(Eventually([&] { return ran->load(); }));
+}
+
+bool RefusesAtTheLimitAndThenRecovers() {
+  if (!BecomeUser(UnusedUid()) || !LimitThreads(1)) return false;
+  Workers workers(1, 1);
+  const auto runs = std::make_shared<std::atomic<int>>();
+  const bool refused = !workers.Run([runs] { *runs += 10; });
+  return refused && LimitThreads(RLIM_INFINITY) && workers.Run([runs] { ++*runs; }) &&
+         Eventually([&] { return *runs == 1; });
+}
+
+TEST(WorkersDeathTest, RefuseATaskWhileNoThreadCanBeStarted) {
+  REQUIRE_OR_SKIP(geteuid() == 0, "only root can act as another user");
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(_exit(RefusesAtTheLimitAndThenRecovers() ? 0 : 1), testing::ExitedWithCode(0),
+              "cannot start a thread");
 }
 
 }  // namespace
