@@ -11,6 +11,7 @@
 #include "commands/commands.h"
 #include "commands/publisher.h"
 #include "commands/service_manager.h"
+#include "control/limits.h"
 #include "control/service.h"
 #include "control/socket.h"
 #include "http/server.h"
@@ -49,6 +50,15 @@ void RaiseDescriptorLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+void LogLoweredLimits() {
+  const ControlLimits limits = CurrentControlLimits();
+  if (limits == ControlLimitsFor(kAmpleDescriptors)) return;
+  log::Info(
+      "the limit on open files leaves room for {} connections and {} leases; {} files would allow "
+      "the most",
+      limits.connections, limits.leases, kAmpleDescriptors);
+}
+
 class Daemon {
  public:
   explicit Daemon(const Settings& settings)
@@ -81,6 +91,7 @@ class Daemon {
                          [this] { publisher_.RenderWithin(kControlRenderDelay); });
         log::Info("control socket at {}{}", path,
                   failures.empty() ? "" : " (cannot create " + failures.front() + ")");
+        LogLoweredLimits();
         return;
       } catch (const std::system_error& error) {
         failures.emplace_back(error.what());

@@ -8,6 +8,8 @@
 #include <string_view>
 
 #include "base/unique_fd.h"
+#include "control/limits.h"
+#include "control/socket.h"
 #include "loop/event_loop.h"
 
 namespace gputally {
@@ -29,15 +31,18 @@ class ControlServer {
   using OnRequest = std::function<std::optional<std::string>(const Caller&, std::string_view)>;
   using OnHangUp = std::function<void(uint64_t connection)>;
 
-  // Listens on `path`, and removes it at the end. Throws std::system_error.
+  // Listens on `path`, and makes the socket anew if it disappears. Throws std::system_error.
   ControlServer(EventLoop& loop, std::string path, OnRequest on_request, OnHangUp on_hang_up);
-  ~ControlServer();
 
   // Neither calls back, and both ignore a connection that has gone.
   void Reply(uint64_t connection, std::string_view line);
   void TellWhileWaiting(uint64_t connection, std::string_view line);
 
-  const std::string& path() const { return path_; }
+  const std::string& path() const { return listener_.path(); }
+  // While it is false, the files beside the socket may be another daemon's.
+  bool OwnsPath() const { return listener_.OwnsPath(); }
+  // Sets what is called after the socket, and perhaps its directory, has been made anew.
+  void OnRebound(std::function<void()> callback) { on_rebound_ = std::move(callback); }
 
  private:
   struct Connection {
@@ -46,24 +51,32 @@ class ControlServer {
     std::optional<EventLoop::Watch> watch;
     std::string input;
     std::string output;
+    bool spare = false;     // An operator's, past the limits.
     bool waiting = false;   // For a Reply.
     bool skipping = false;  // The rest of an oversized line.
     bool ended = false;     // It will send no more.
   };
 
+  enum class Room { kNone, kSpare, kOrdinary };
+
+  void WatchListener();
+  void CheckPath();
   void Accept();
-  bool HasRoomFor(const Caller& caller) const;
+  Room RoomFor(const Caller& caller) const;
   void Serve(Connection& connection, uint32_t events);
   void Answer(Connection& connection);
+  std::optional<std::string> Handle(const Connection& connection, std::string_view line);
   void Close(Connection& connection);
 
   EventLoop& loop_;
-  std::string path_;
   OnRequest on_request_;
   OnHangUp on_hang_up_;
-  UniqueFd listener_;
-  EventLoop::Watch listener_watch_;
+  std::function<void()> on_rebound_;
+  Listener listener_;
+  std::optional<EventLoop::Watch> listener_watch_;
   EventLoop::Timer accept_again_;
+  EventLoop::Timer path_check_;
+  std::string rebind_failure_;  // The last one logged.
   uint64_t next_id_ = 1;
   std::map<uint64_t, Connection> connections_;
 };

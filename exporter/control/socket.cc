@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 #include <system_error>
+#include <utility>
 
 namespace gputally {
 namespace {
@@ -46,24 +47,52 @@ std::vector<std::string> SocketPaths(const std::string& configured) {
   return paths;
 }
 
-UniqueFd Listen(const std::string& path) {
-  const auto fail = [](const std::string& what) {
-    throw std::system_error(errno, std::generic_category(), what);
-  };
-  if (const size_t slash = path.rfind('/'); slash != std::string::npos && slash > 0) {
-    const std::string directory = path.substr(0, slash);
-    if (mkdir(directory.c_str(), 0755) == 0) {
-      chmod(directory.c_str(), 0755);  // Whatever the umask.
-    } else if (errno != EEXIST) {
-      fail(directory);
-    }
+Listener::Listener(std::string path) : path_(std::move(path)) {
+  if (const size_t slash = path_.rfind('/'); slash != std::string::npos) {
+    directory_ = path_.substr(0, slash);
   }
-  if (IsAbandonedSocket(path)) unlink(path.c_str());
-  UniqueFd listener = Open(path, SOCK_NONBLOCK, bind);
-  if (!listener || chmod(path.c_str(), 0666) != 0 || listen(listener.get(), SOMAXCONN) != 0) {
-    fail(path);
+  Rebind();
+}
+
+Listener::~Listener() {
+  if (OwnsPath()) unlink(path_.c_str());
+}
+
+// An open socket keeps its inode in use, so no other file can have the same number.
+bool Listener::OwnsPath() const {
+  struct stat status{};
+  return lstat(path_.c_str(), &status) == 0 && status.st_dev == file_.st_dev &&
+         status.st_ino == file_.st_ino;
+}
+
+void Listener::RememberDirectory() {
+  struct stat status{};
+  if (stat(directory_.c_str(), &status) != 0) return;
+  directory_mode_ = status.st_mode & ALLPERMS;
+  directory_group_ = status.st_gid;
+}
+
+UniqueFd Listener::Rebind() {
+  if (!directory_.empty()) MakeDirectory();
+  if (IsAbandonedSocket(path_)) unlink(path_.c_str());
+  UniqueFd socket = Open(path_, SOCK_NONBLOCK, bind);
+  // Until listen, another daemon would take the socket for abandoned, so that comes first.
+  if (!socket || listen(socket.get(), SOMAXCONN) != 0 || chmod(path_.c_str(), 0666) != 0 ||
+      lstat(path_.c_str(), &file_) != 0) {
+    throw std::system_error(errno, std::generic_category(), path_);
   }
-  return listener;
+  RememberDirectory();
+  return std::exchange(socket_, std::move(socket));
+}
+
+void Listener::MakeDirectory() const {
+  if (mkdir(directory_.c_str(), 0700) != 0) {
+    if (errno == EEXIST) return;
+    throw std::system_error(errno, std::generic_category(), directory_);
+  }
+  // What was granted to the old group must not pass to ours.
+  const bool same_group = chown(directory_.c_str(), static_cast<uid_t>(-1), directory_group_) == 0;
+  chmod(directory_.c_str(), same_group ? directory_mode_ : directory_mode_ & ~mode_t{S_IRWXG});
 }
 
 UniqueFd Connect(const std::string& path) { return Open(path, 0, connect); }

@@ -1,0 +1,60 @@
+#include <filesystem>
+
+#include "e2e/control/clients.h"
+
+namespace gputally {
+namespace {
+
+namespace fs = std::filesystem;
+
+TEST(SocketFile, IsMadeAnewInADirectoryThatIsAsClosedAsBefore) {
+  FakeNode node;
+  const std::string directory = node.files() / "private";
+  const fs::perms mode = fs::perms::owner_all | fs::perms::group_exec;
+  fs::create_directory(directory);
+  fs::permissions(directory, mode);
+  Daemon daemon(node, {.settings = {{"control.socket", directory + "/gputally.sock"}}});
+  Line earlier(daemon.socket());
+  ASSERT_EQ(earlier.Ask("mark-busy 0 0"), "ok");
+
+  fs::remove_all(directory);
+  ASSERT_TRUE(daemon.EventuallyLogs("has been made anew"));
+  EXPECT_THAT(daemon.Run({"next"}), Prints(node.gpu(0).uuid()));
+  EXPECT_EQ(earlier.Ask("mark-busy 0 0"), "ok");
+  EXPECT_EQ(fs::status(directory).permissions(), mode);
+  EXPECT_EQ(daemon.Stop(), 0);
+  EXPECT_FALSE(fs::exists(daemon.socket()));
+}
+
+// Starts a second daemon on the first one's path. The first is frozen meanwhile, or it might make
+// its socket anew before the second has started.
+std::unique_ptr<Daemon> TakeOver(const FakeNode& node, const Daemon& first) {
+  kill(first.pid(), SIGSTOP);
+  fs::remove(first.socket());
+  auto second = std::make_unique<Daemon>(node);
+  kill(first.pid(), SIGCONT);
+  return second;
+}
+
+TEST(SocketFile, OfASecondDaemonOutlivesTheFirst) {
+  FakeNode node;
+  Daemon first(node);
+  const auto second = TakeOver(node, first);
+  EXPECT_EQ(first.Stop(), 0);
+  EXPECT_THAT(second->Run({"next"}), Prints(node.gpu(0).uuid()));
+}
+
+TEST(SocketFile, IsTakenBackOnlyOnceTheSecondDaemonHasGone) {
+  FakeNode node;
+  const Daemon first(node);
+  const auto second = TakeOver(node, first);
+  ASSERT_TRUE(first.EventuallyLogs("does another daemon run?"));
+  EXPECT_EQ(first.LogLines("has been made anew"), 0);
+
+  second->Stop(SIGKILL);
+  ASSERT_TRUE(first.EventuallyLogs("has been made anew"));
+  EXPECT_TRUE(Eventually([&] { return first.Run({"next"}).status == 0; }));
+}
+
+}  // namespace
+}  // namespace gputally

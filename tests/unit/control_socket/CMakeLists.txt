@@ -1,0 +1,1 @@
+gputally_test(control_socket_test . gputally_control)
