@@ -3,8 +3,8 @@
 
 #include <deque>
 
-#include "e2e/control/clients.h"
 #include "e2e/harness/checks.h"
+#include "e2e/harness/clients.h"
 #include "e2e/harness/process_tree.h"
 #include "support/require.h"
 
@@ -42,7 +42,7 @@ void Queue(const Daemon& daemon, uid_t uid, int count, std::deque<Line>& waiting
 }
 
 TEST(Descriptors, FiveHundredWaitingJobsLeaveRoomForHttpAndTheOperator) {
-  REQUIRE_OR_SKIP(geteuid() == 0, "only root can act as other users");
+  REQUIRE_ROOT();
   FakeNode node;
   const Daemon daemon(node);
   LimitDescriptors(daemon, 1024);

@@ -1,6 +1,6 @@
 #include <filesystem>
 
-#include "e2e/control/clients.h"
+#include "e2e/harness/clients.h"
 
 namespace gputally {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <sys/wait.h>
 
-#include "e2e/control/clients.h"
 #include "e2e/harness/checks.h"
+#include "e2e/harness/clients.h"
 #include "e2e/harness/process_tree.h"
 #include "support/require.h"
 
@@ -20,7 +20,7 @@ bool LimitThreadsOf(const Daemon& daemon, uid_t uid, rlim_t threads) {
 }
 
 TEST(ThreadLimit, HttpGoesOnAndLeasesAndTheDriverRecover) {
-  REQUIRE_OR_SKIP(geteuid() == 0, "only root can act as another user");
+  REQUIRE_ROOT();
   FakeNode node;
   const uid_t uid = UnusedUid();
   const Daemon daemon(node, {.uid = uid});
@@ -46,7 +46,7 @@ TEST(ThreadLimit, HttpGoesOnAndLeasesAndTheDriverRecover) {
 }
 
 TEST(ThreadLimit, AtStartEndsTheDaemonWithTheReason) {
-  REQUIRE_OR_SKIP(geteuid() == 0, "only root can act as another user");
+  REQUIRE_ROOT();
   FakeNode node;
   for (const rlim_t threads : {1, 2, 16}) {
     // LeakSanitizer needs a thread of its own at exit.

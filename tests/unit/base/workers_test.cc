@@ -77,7 +77,7 @@ bool RefusesAtTheLimitAndThenRecovers() {
 }
 
 TEST(WorkersDeathTest, RefuseATaskWhileNoThreadCanBeStarted) {
-  REQUIRE_OR_SKIP(geteuid() == 0, "only root can act as another user");
+  REQUIRE_ROOT();
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_EXIT(_exit(RefusesAtTheLimitAndThenRecovers() ? 0 : 1), testing::ExitedWithCode(0),
               "cannot start a thread");

@@ -23,7 +23,7 @@ namespace {
 }
 
 TEST(ThreadLimitDeathTest, TheServerStartsWholeOrSaysWhyNot) {
-  REQUIRE_OR_SKIP(geteuid() == 0, "only root can act as another user");
+  REQUIRE_ROOT();
   // Room for no worker, for some, and for all 32 but not for the thread that accepts.
   for (const rlim_t threads : {1, 10, 33}) {
     EXPECT_EXIT(StartServerWithin(threads), testing::ExitedWithCode(1),
