@@ -28,7 +28,7 @@ TEST(ThreadLimit, HttpGoesOnAndLeasesAndTheDriverRecover) {
   ASSERT_TRUE(LimitThreadsOf(daemon, uid, 1));
 
   // The first lease needs a new thread, and a new driver child needs a fork.
-  EXPECT_EQ(RunBriefly(daemon).status, 125);
+  const HeldJob first_job(daemon);
   EXPECT_TRUE(daemon.EventuallyLogs("cannot start a thread"));
   kill(DriverChildOf(daemon.pid()).value(), SIGKILL);
   EXPECT_TRUE(daemon.EventuallyLogs("fork"));
