@@ -32,14 +32,14 @@ constexpr Activity kActivities[] = {
      "Memory bandwidth against its peak, summed over time (NVML_GPM_METRIC_DRAM_BW_UTIL)."},
 };
 
-void AddActivities(Section& section, std::string_view prefix, Source (*source)(Reading)) {
+void AddActivities(Section& section, std::string_view prefix, Series (*series)(Reading)) {
   for (const Activity& activity : kActivities) {
     const std::string name = std::string(prefix).append(activity.name).append("_seconds_total");
-    section.metrics.push_back(Counter(name, activity.help, source(activity.reading)));
+    section.metrics.push_back(Counter(name, activity.help, series(activity.reading)));
   }
 }
 
-Source OfInstances(Reading reading) {
+Series OfInstances(Reading reading) {
   return ForEachGpu("", [reading](auto&, const Gpu& gpu, const Labels& labels, auto& family) {
     for (const auto& [id, instance] : gpu.instances) {
       family.Add(labels + Label{"mig_instance", std::to_string(id)}, instance.tally[reading]);

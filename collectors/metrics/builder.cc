@@ -1,6 +1,5 @@
 #include "metrics/builder.h"
 
-#include <prometheus/text_serializer.h>
 
 #include <algorithm>
 #include <cmath>
@@ -48,13 +47,6 @@ void FamilyBuilder::Add(const Labels& labels, std::optional<double> value) {
   series.counter.value = *value;
   series.gauge.value = *value;
   family_.metric.push_back(std::move(series));
-}
-
-std::string Serialize(prometheus::MetricFamily family) {
-  if (family.metric.empty()) return {};
-  std::vector<prometheus::MetricFamily> families;
-  families.push_back(std::move(family));
-  return prometheus::TextSerializer().Serialize(families);
 }
 
 }  // namespace gputally

@@ -35,7 +35,4 @@ class FamilyBuilder {
   std::unordered_set<std::string> added_;
 };
 
-// The text format, version 0.0.4. A family without series gives nothing.
-std::string Serialize(prometheus::MetricFamily family);
-
 }  // namespace gputally

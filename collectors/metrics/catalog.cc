@@ -31,16 +31,14 @@ Catalog::Catalog(bool with_dcgm) {
   if (with_dcgm) sections_.push_back(DcgmSection());
 }
 
-std::string Catalog::Render(const Node& node) const {
-  std::string page;
+void Catalog::Collect(const Node& node, const std::function<void(prometheus::MetricFamily)>& take) const {
   for (const Section& section : sections_) {
     for (const Metric& metric : section.metrics) {
       FamilyBuilder family(metric.name, metric.help, metric.type);
-      metric.source.add(node, family);
-      page += Serialize(std::move(family).Finish());
+      metric.series.add(node, family);
+      take(std::move(family).Finish());
     }
   }
-  return page;
 }
 
 std::string Catalog::Reference() {
@@ -52,7 +50,7 @@ std::string Catalog::Reference() {
     for (const Metric& metric : section.metrics) {
       text += fmt::format("| `{}` | {} | {} | {} |\n", metric.name,
                           metric.type == prometheus::MetricType::Counter ? "counter" : "gauge",
-                          metric.source.labels, metric.help);
+                          metric.series.labels, metric.help);
     }
   }
   return text;

@@ -7,14 +7,13 @@
 
 namespace gputally {
 
-// Every metric that gputally publishes. Not thread-safe: dcgm-exporter's rates reach back to the
-// previous render.
+// Every metric that gputally publishes.
 class Catalog {
  public:
   explicit Catalog(bool with_dcgm = false);
 
-  // The page at /metrics.
-  std::string Render(const Node& node) const;
+  // Hands over one family at a time, so that they need not all be in memory at once.
+  void Collect(const Node& node, const std::function<void(prometheus::MetricFamily)>& take) const;
 
   // The whole of docs/metrics.md.
   static std::string Reference();

@@ -65,10 +65,10 @@ std::string ComputeCapability(const CudaDevice& device) {
   return major && minor ? fmt::format("{}.{}", *major, *minor) : "";
 }
 
-Source OfField(const CudaField& field) {
+Series OfField(const CudaField& field) {
   return ForEachGpu(field.has_axes ? "`axis`: x, y, z" : "",
                     [&field](const Node& node, const Gpu& gpu, const Labels& labels, auto& family) {
-                      const CudaDevice* device = node.CudaDeviceOf(gpu);
+                      const CudaDevice* device = node.devices().CudaDeviceOf(gpu);
                       if (device == nullptr) return;
                       if (!field.has_axes)
                         return family.Add(labels, device->properties[field.property]);
@@ -80,7 +80,7 @@ Source OfField(const CudaField& field) {
 }
 
 void AddInfo(const Node& node, const Gpu& gpu, const Labels& labels, FamilyBuilder& family) {
-  const CudaDevice* device = node.CudaDeviceOf(gpu);
+  const CudaDevice* device = node.devices().CudaDeviceOf(gpu);
   if (device == nullptr) return;
   family.Add(labels + Label{"name", device->name} +
                  Label{"compute_capability", ComputeCapability(*device)},
@@ -88,15 +88,15 @@ void AddInfo(const Node& node, const Gpu& gpu, const Labels& labels, FamilyBuild
 }
 
 void AddError(const Node& node, FamilyBuilder& family) {
-  if (node.cuda && !node.cuda->error.empty()) family.Add({{"error", node.cuda->error}}, 1);
+  if (node.devices().cuda() && !node.devices().cuda()->error.empty()) family.Add({{"error", node.devices().cuda()->error}}, 1);
 }
 
 Number CountDevices(const Node& node) {
-  const bool driver_has_gone = !node.gpus.empty() && node.driver.status != DriverStatus::kOk;
-  if (!node.cuda || driver_has_gone) return std::nullopt;
-  if (node.cuda->error == "cudaErrorNoDevice") return 0;
-  if (!node.cuda->error.empty() && node.cuda->devices.empty()) return std::nullopt;
-  return node.cuda->devices.size();
+  const bool driver_has_gone = !node.devices().gpus().empty() && node.devices().driver().status != DriverStatus::kOk;
+  if (!node.devices().cuda() || driver_has_gone) return std::nullopt;
+  if (node.devices().cuda()->error == "cudaErrorNoDevice") return 0;
+  if (!node.devices().cuda()->error.empty() && node.devices().cuda()->devices.empty()) return std::nullopt;
+  return node.devices().cuda()->devices.size();
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "metrics/dcgm_rows.h"
 #include "metrics/metric.h"
@@ -18,10 +17,8 @@ constexpr double kPercent = 0.01;
 constexpr double kMebibyte = 1 << 20;
 // DCGM divides the driver's kibibytes by 1000.
 constexpr double kNvLinkUnit = 1024 * 1000;
-// A report is timed when it arrives, which is too rough for a shorter span.
-constexpr double kShortestNvLinkSpan = 0.5;
 
-Source OfRows(std::function<Number(const DcgmRow&)> value) {
+Series OfRows(std::function<Number(const DcgmRow&)> value) {
   return {"", [value = std::move(value)](const Node& node, FamilyBuilder& family) {
             for (const DcgmRow& row : DcgmRows(node)) {
               const Number number = value(row);
@@ -36,11 +33,11 @@ Number Whole(Number value, double unit) {
 }
 
 // Each MIG instance repeats the board's value.
-Source OfBoard(Reading reading, double unit = 1) {
+Series OfBoard(Reading reading, double unit = 1) {
   return OfRows([=](const DcgmRow& row) { return Whole(row.gpu->tally[reading], unit); });
 }
 
-Source OfOwn(Reading reading, double unit) {
+Series OfOwn(Reading reading, double unit) {
   return OfRows([=](const DcgmRow& row) { return Whole(row.own()[reading], unit); });
 }
 
@@ -53,7 +50,7 @@ Number Millijoules(const DcgmRow& row) {
 void AddLastXid(const Node& node, FamilyBuilder& family) {
   for (const DcgmRow& row : DcgmRows(node)) {
     const auto last = std::ranges::max_element(
-        row.gpu->xids, {}, [](const auto& entry) { return entry.second.last_timestamp; });
+        row.gpu->xids, {}, [](const auto& entry) { return entry.second.last; });
     if (last == row.gpu->xids.end()) continue;
     const int xid = last->first;
     for (const Labels& labels : row.copies) {
@@ -64,87 +61,20 @@ void AddLastXid(const Node& node, FamilyBuilder& family) {
   }
 }
 
-// A counter, and the clock that it is measured against.
-struct Progress {
-  double amount = 0;
-  double seconds = 0;
-};
-
-struct Sighting {
-  Progress now;
-  Progress start;  // Where to measure from if the counter has not been seen before.
-};
-
-// Turns counters into the rates that DCGM publishes: their growth since the previous render. After
-// a report too short to measure anything, the earlier rate stands.
-class Rates {
- public:
-  using Look = std::function<std::optional<Sighting>(const DcgmRow&)>;
-
-  Rates(Look look, double shortest_span, Number (*finish)(Number))
-      : look_(std::move(look)), shortest_span_(shortest_span), finish_(finish) {}
-
-  void operator()(const Node& node, FamilyBuilder& family) {
-    // A meter ends with its reading, so no rate reaches across a gap.
-    std::map<std::string, Meter> earlier = std::exchange(meters_, {});
-    for (const DcgmRow& row : DcgmRows(node)) {
-      if (row.gpu->condition != GpuCondition::kAnswering) continue;
-      const std::optional<Sighting> seen = look_(row);
-      if (!seen) continue;
-      const std::string& uuid =
-          row.instance != nullptr ? row.instance->uuid : row.gpu->identity.uuid;
-      Meter meter = earlier.try_emplace(uuid, Meter{seen->start}).first->second;
-      if (const double span = seen->now.seconds - meter.last.seconds; span > shortest_span_) {
-        meter = {seen->now, (seen->now.amount - meter.last.amount) / span};
-      }
-      meters_[uuid] = meter;
-      for (const Labels& labels : row.copies) family.Add(labels, finish_(meter.rate));
-    }
-  }
-
- private:
-  struct Meter {
-    Progress last;
-    Number rate;
-  };
-
-  Look look_;
-  double shortest_span_;
-  Number (*finish_)(Number);
-  std::map<std::string, Meter> meters_;
-};
-
-Source OfProfiled(Reading reading, Number (*finish)(Number)) {
-  const auto look = [reading](const DcgmRow& row) -> std::optional<Sighting> {
-    const Tally& tally = row.own();
-    if (!tally[reading] || !tally[kProfiled]) return std::nullopt;
-    const Progress now{*tally[reading], *tally[kProfiled]};
-    return Sighting{now,
-                    {now.amount - *tally.Latest(reading), now.seconds - *tally.Latest(kProfiled)}};
-  };
-  return {"", Rates(look, 0, finish)};
-}
-
 // A full load can read a little over 1.
-Source OfActivity(Reading reading) {
-  return OfProfiled(reading,
-                    [](Number rate) { return rate ? Number(std::min(*rate, 1.0)) : std::nullopt; });
+Series OfActivity(Reading reading) {
+  return OfRows([=](const DcgmRow& row) {
+    const Number rate = row.own_rates()[reading];
+    return rate ? Number(std::min(*rate, 1.0)) : std::nullopt;
+  });
 }
 
-Source OfPcie(Reading reading) {
-  return OfProfiled(reading, [](Number rate) { return Whole(rate, 1); });
+Series OfPcie(Reading reading) {
+  return OfRows([=](const DcgmRow& row) { return Whole(row.own_rates()[reading], 1); });
 }
 
-Source OfNvLink() {
-  const auto look = [](const DcgmRow& row) -> std::optional<Sighting> {
-    const Number sent = row.gpu->tally[kNvLinkTransmitted];
-    const Number received = row.gpu->tally[kNvLinkReceived];
-    if (!sent || !received) return std::nullopt;
-    const Progress now{*sent + *received, Seconds(row.gpu->last_report.time_since_epoch())};
-    return Sighting{now, now};
-  };
-  return {"",
-          Rates(look, kShortestNvLinkSpan, [](Number rate) { return Whole(rate, kNvLinkUnit); })};
+Series OfNvLink() {
+  return OfRows([](const DcgmRow& row) { return Whole(row.gpu->rates.nvlink(), kNvLinkUnit); });
 }
 
 }  // namespace

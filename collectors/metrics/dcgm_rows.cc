@@ -13,9 +13,8 @@ struct Holders {
 
 Holders HoldersOf(const Node& node, const Gpu& gpu, int instance) {
   Holders holders;
-  if (!node.ledger) return holders;
   Time pod_since = Time::max();
-  for (const auto& [tenant, account] : node.ledger->AccountsOn(gpu.identity.uuid)) {
+  for (const auto& [tenant, account] : node.accounting().AccountsOn(gpu)) {
     if (tenant.instance != instance || !account.total.processes) continue;
     const Owner& owner = tenant.owner;
     if (!owner.slurm_job.empty()) holders.jobs.insert(owner.slurm_job);
@@ -38,9 +37,9 @@ DcgmRow RowOf(const Node& node, const Gpu& gpu, int id, const MigInstance* insta
                    {"modelName", gpu.identity.name},
                    {"GPU_I_PROFILE", instance != nullptr ? instance->profile : ""},
                    {"GPU_I_ID", instance != nullptr ? std::to_string(id) : ""},
-                   {"Hostname", node.host_name},
-                   {"hostname", node.host_name},
-                   {"DCGM_FI_DRIVER_VERSION", node.driver.version}};
+                   {"Hostname", node.host().name()},
+                   {"hostname", node.host().name()},
+                   {"DCGM_FI_DRIVER_VERSION", node.devices().driver().version}};
   const auto [pod, jobs] = HoldersOf(node, gpu, id);
   if (pod != nullptr) {
     labels = std::move(labels) + Label{"container", pod->container} +
@@ -56,7 +55,7 @@ DcgmRow RowOf(const Node& node, const Gpu& gpu, int id, const MigInstance* insta
 
 std::vector<DcgmRow> DcgmRows(const Node& node) {
   std::vector<DcgmRow> rows;
-  for (const Gpu& gpu : node.gpus) {
+  for (const Gpu& gpu : node.devices().gpus()) {
     if (gpu.instances.empty()) rows.push_back(RowOf(node, gpu, kWholeGpu, nullptr));
     for (const auto& [id, instance] : gpu.instances) {
       rows.push_back(RowOf(node, gpu, id, &instance));

@@ -14,6 +14,7 @@ struct DcgmRow {
   std::vector<Labels> copies;  // One for each Slurm job on it, and at least one.
 
   const Tally& own() const { return instance != nullptr ? instance->tally : gpu->tally; }
+  const Rates& own_rates() const { return instance != nullptr ? instance->rates : gpu->rates; }
 };
 
 // Valid until the node changes.

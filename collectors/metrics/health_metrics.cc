@@ -8,15 +8,15 @@ namespace {
 using enum Reading;
 
 void AddUnhealthyReasons(const Node&, const Gpu& gpu, const Labels& labels, FamilyBuilder& family) {
-  for (const std::string_view reason : gpu.UnhealthyReasons()) {
-    family.Add(labels + Label{"reason", std::string(reason)}, 1);
+  for (const Reason reason : gpu.UnhealthyReasons()) {
+    family.Add(labels + Label{"reason", std::string(NameOf(reason))}, 1);
   }
 }
 
-Source OfXids(double XidCount::* part) {
-  return ForEachGpu("`xid`", [part](auto&, const Gpu& gpu, const Labels& labels, auto& family) {
+Series OfXids(double (*value)(const XidCount&)) {
+  return ForEachGpu("`xid`", [value](auto&, const Gpu& gpu, const Labels& labels, auto& family) {
     for (const auto& [xid, count] : gpu.xids) {
-      family.Add(labels + Label{"xid", std::to_string(xid)}, count.*part);
+      family.Add(labels + Label{"xid", std::to_string(xid)}, value(count));
     }
   });
 }
@@ -51,17 +51,15 @@ Section HealthSection() {
       "Health",
       "[Health](health.md) gives each reason's cause and what to do.",
       {Gauge("gpu_healthy", "Whether the GPU is fit for work. The scheduler skips it if not.",
-             OfGpu([](const Gpu& gpu) -> Number { return gpu.UnhealthyReasons().empty(); })),
+             OfGpu([](const Gpu& gpu) -> Number { return gpu.healthy(); })),
        Gauge("gpu_unhealthy_reason", "One series for each reason that the GPU is not healthy.",
-             ForEachGpu("`reason`: down, xid, ecc_uncorrected, remap_pending, remap_failed, "
-                        "retirement_pending, recovery_action, hw_thermal, hw_power_brake",
-                        AddUnhealthyReasons)),
+             ForEachGpu(Choices("reason", NamesOf(kReasons)), AddUnhealthyReasons)),
        Counter("gpu_xid_errors_total",
                "Xid events; in MIG mode only the whole board's (nvmlEventTypeXidCriticalError).",
-               OfXids(&XidCount::count)),
+               OfXids([](const XidCount& xid) { return xid.count; })),
        Gauge("gpu_xid_last_timestamp_seconds",
              "When that Xid was last seen. Alert on this: a counter hides its first event.",
-             OfXids(&XidCount::last_timestamp)),
+             OfXids([](const XidCount& xid) { return UnixSeconds(xid.last); })),
        Counter("gpu_ecc_errors_total",
                "Memory errors, from the driver's load on (nvmlDeviceGetTotalEccErrors, volatile).",
                Of("type", {{"corrected", kEccCorrected}, {"uncorrected", kEccUncorrected}})),

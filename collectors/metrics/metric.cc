@@ -5,52 +5,49 @@
 #include <ranges>
 
 namespace gputally {
-namespace {
 
 std::string Choices(std::string_view label, const std::vector<std::string_view>& values) {
   return fmt::format("`{}`: {}", label, fmt::join(values, ", "));
 }
 
-}  // namespace
-
-Metric Gauge(std::string_view name, std::string_view help, Source source) {
+Metric Gauge(std::string_view name, std::string_view help, Series series) {
   return {"gputally_" + std::string(name), prometheus::MetricType::Gauge, std::string(help),
-          std::move(source)};
+          std::move(series)};
 }
 
-Metric Counter(std::string_view name, std::string_view help, Source source) {
-  Metric metric = Gauge(name, help, std::move(source));
+Metric Counter(std::string_view name, std::string_view help, Series series) {
+  Metric metric = Gauge(name, help, std::move(series));
   metric.type = prometheus::MetricType::Counter;
   return metric;
 }
 
-Source OfNode(Number (*value)(const Node&)) {
+Series OfNode(Number (*value)(const Node&)) {
   return {"", [value](const Node& node, FamilyBuilder& family) { family.Add({}, value(node)); }};
 }
 
-Source ForEachGpu(std::string labels,
+Series ForEachGpu(std::string labels,
                   std::function<void(const Node&, const Gpu&, const Labels&, FamilyBuilder&)> add) {
   return {std::move(labels), [add = std::move(add)](const Node& node, FamilyBuilder& family) {
-            for (const Gpu& gpu : node.gpus) {
+            for (const Gpu& gpu : node.devices().gpus()) {
               add(node, gpu, {{"gpu", std::to_string(gpu.number)}, {"uuid", gpu.identity.uuid}},
                   family);
             }
           }};
 }
 
-Source OfGpu(Number (*value)(const Gpu&)) {
+Series OfGpu(Number (*value)(const Gpu&)) {
   return ForEachGpu("", [value](auto&, const Gpu& gpu, const Labels& labels, auto& family) {
     family.Add(labels, value(gpu));
   });
 }
 
-Source Of(Reading reading) {
+Series Of(Reading reading) {
   return ForEachGpu("", [reading](auto&, const Gpu& gpu, const Labels& labels, auto& family) {
     family.Add(labels, gpu.tally[reading]);
   });
 }
 
-Source Of(std::string_view label, Variants variants) {
+Series Of(std::string_view label, Variants variants) {
   const auto names = std::views::keys(variants);
   std::string choices = Choices(label, {names.begin(), names.end()});
   return ForEachGpu(std::move(choices), [label, variants = std::move(variants)](
@@ -61,7 +58,7 @@ Source Of(std::string_view label, Variants variants) {
   });
 }
 
-Source Named(std::string_view label, Reading reading, std::vector<std::string_view> names) {
+Series Named(std::string_view label, Reading reading, std::vector<std::string_view> names) {
   std::string choices = Choices(label, names);
   return ForEachGpu(std::move(choices), [label, reading, names = std::move(names)](
                                             auto&, const Gpu& gpu, auto& labels, auto& family) {

@@ -15,7 +15,7 @@
 namespace gputally {
 
 // Where a family's series come from.
-struct Source {
+struct Series {
   std::string labels;  // For the reference, less those that the whole section has.
   std::function<void(const Node&, FamilyBuilder&)> add;
 };
@@ -24,7 +24,7 @@ struct Metric {
   std::string name;
   prometheus::MetricType type;
   std::string help;
-  Source source;
+  Series series;
 };
 
 struct Section {
@@ -34,28 +34,31 @@ struct Section {
 };
 
 // The name gets the prefix "gputally_".
-Metric Gauge(std::string_view name, std::string_view help, Source source);
-Metric Counter(std::string_view name, std::string_view help, Source source);
+Metric Gauge(std::string_view name, std::string_view help, Series series);
+Metric Counter(std::string_view name, std::string_view help, Series series);
 
 using Number = std::optional<double>;
 
 // One series without labels.
-Source OfNode(Number (*value)(const Node&));
+Series OfNode(Number (*value)(const Node&));
 
 // One series for each GPU.
-Source OfGpu(Number (*value)(const Gpu&));
-Source Of(Reading reading);
+Series OfGpu(Number (*value)(const Gpu&));
+Series Of(Reading reading);
 
 // A series for each GPU and each value of one more label.
 using Variants = std::vector<std::pair<std::string_view, Reading>>;
-Source Of(std::string_view label, Variants variants);
+Series Of(std::string_view label, Variants variants);
 
 // A series of value 1 for each GPU, whose label names the reading's value.
-Source Named(std::string_view label, Reading reading, std::vector<std::string_view> names);
+Series Named(std::string_view label, Reading reading, std::vector<std::string_view> names);
 
 // Any series of each GPU. `add` is given the labels `gpu` and `uuid`.
-Source ForEachGpu(std::string labels,
+Series ForEachGpu(std::string labels,
                   std::function<void(const Node&, const Gpu&, const Labels&, FamilyBuilder&)> add);
+
+// For the reference: "`label`: one, two".
+std::string Choices(std::string_view label, const std::vector<std::string_view>& values);
 
 Section HostSection();
 Section ExporterSection();

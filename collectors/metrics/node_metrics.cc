@@ -7,12 +7,12 @@ namespace {
 
 template <auto kPart>
 Number Memory(const Node& node) {
-  return node.memory.*kPart;
+  return node.host().memory().*kPart;
 }
 
 template <auto kPart>
 Number Process(const Node& node) {
-  return node.process.*kPart;
+  return node.host().process().*kPart;
 }
 
 Metric Unprefixed(Metric metric) {
@@ -20,24 +20,24 @@ Metric Unprefixed(Metric metric) {
   return metric;
 }
 
-Source OfSource(Number (*value)(const SourceState&)) {
-  return {"`source`: meminfo, cgroup, pci, nvml, cuda, job_map",
+Series OfSource(Number (*value)(const SourceState&)) {
+  return {Choices("source", NamesOf(kSources)),
           [value](const Node& node, FamilyBuilder& family) {
-            for (const auto& [name, state] : node.sources) {
-              family.Add({{"source", name}}, value(state));
+            for (const auto& [source, state] : node.host().sources()) {
+              family.Add({{"source", std::string(NameOf(source))}}, value(state));
             }
           }};
 }
 
-bool DriverUp(const Node& node) { return node.driver.status == DriverStatus::kOk; }
+
 
 void AddDriverInfo(const Node& node, FamilyBuilder& family) {
-  if (!DriverUp(node)) return;
-  family.Add({{"version", node.driver.version}, {"cuda_version", node.driver.cuda_version}}, 1);
+  if (!node.devices().driver_up()) return;
+  family.Add({{"version", node.devices().driver().version}, {"cuda_version", node.devices().driver().cuda_version}}, 1);
 }
 
 void AddDriverStatus(const Node& node, FamilyBuilder& family) {
-  family.Add({{"status", std::string(NameOf(node.driver.status))}}, 1);
+  family.Add({{"status", std::string(NameOf(node.devices().driver().status))}}, 1);
 }
 
 }  // namespace
@@ -56,22 +56,20 @@ Section HostSection() {
              "(memory.max, memory.high, memory.limit_in_bytes).",
              OfNode(Memory<&HostMemory::cgroup_limit>)),
        Gauge("host_memory_usable_ratio", "Share of memory that work should use (memory.fraction).",
-             OfNode([](const Node& node) -> Number { return node.memory_fraction; })),
+             OfNode([](const Node& node) -> Number { return node.host().memory_fraction(); })),
        Gauge("host_memory_usable_bytes",
              "That share of physical memory, or of the cgroup's limit if it is lower; absent while "
              "that cannot be read.",
-             OfNode([](const Node& node) { return node.memory.Usable(node.memory_fraction); }))}};
+             OfNode([](const Node& node) { return node.host().UsableMemory(); }))}};
 }
 
 Section DriverSection() {
   return {"Driver",
           "[Health](health.md) says what each status means.",
           {Gauge("driver_up", "Whether the NVIDIA driver answers.",
-                 OfNode([](const Node& node) -> Number { return DriverUp(node); })),
+                 OfNode([](const Node& node) -> Number { return node.devices().driver_up(); })),
            Gauge("driver_status", "The driver's state, as one series of value 1.",
-                 {"`status`: ok, starting, no_library, not_loaded, version_mismatch, "
-                  "no_permission, error, hung, crashed, paused, asleep",
-                  AddDriverStatus}),
+                 {Choices("status", NamesOf(kDriverStatuses)), AddDriverStatus}),
            Gauge("driver_info",
                  "The driver's version and the newest CUDA that it supports "
                  "(nvmlSystemGetDriverVersion, nvmlSystemGetCudaDriverVersion).",
@@ -79,13 +77,13 @@ Section DriverSection() {
            Counter("driver_restarts_total",
                    "Times that the process which talks to the driver crashed, hung or had to "
                    "start afresh.",
-                   OfNode([](const Node& node) -> Number { return node.driver_restarts; })),
+                   OfNode([](const Node& node) -> Number { return node.devices().driver_restarts(); })),
            Gauge("driver_gpus", "GPUs that the driver lists (nvmlDeviceGetCount).",
                  OfNode([](const Node& node) {
-                   return DriverUp(node) ? Number(node.driver.gpus) : std::nullopt;
+                   return node.devices().driver_up() ? Number(node.devices().driver().gpus) : std::nullopt;
                  })),
            Gauge("pci_gpus", "NVIDIA GPUs on the PCI bus, less those given to virtual machines.",
-                 OfNode([](const Node& node) { return node.pci_gpus; }))}};
+                 OfNode([](const Node& node) { return node.devices().pci_gpus(); }))}};
 }
 
 Section ExporterSection() {
@@ -95,12 +93,14 @@ Section ExporterSection() {
       {Gauge("build_info", "gputally's version.",
              {"`version`",
               [](const Node& node, FamilyBuilder& family) {
-                family.Add({{"version", node.version}}, 1);
+                family.Add({{"version", node.host().version()}}, 1);
               }}),
        Gauge("source_up", "Whether the latest read of a source succeeded in time.",
-             OfSource([](const SourceState& state) -> Number { return state.up; })),
+             OfSource([](const SourceState& state) -> Number { return state.up(); })),
        Gauge("source_last_success_timestamp_seconds", "When a source was last read with success.",
-             OfSource([](const SourceState& state) { return state.last_success; })),
+             OfSource([](const SourceState& state) { return state.last_success ? Number(UnixSeconds(*state.last_success)) : std::nullopt; })),
+       Counter("log_dropped_lines_total", "Log lines that were dropped because nobody read stderr.",
+               OfNode(Process<&ProcessStats::dropped_log_lines>)),
        Unprefixed(Counter("process_cpu_seconds_total", "User and system CPU time.",
                           OfNode(Process<&ProcessStats::cpu_seconds>))),
        Unprefixed(Gauge("process_resident_memory_bytes", "Resident memory.",

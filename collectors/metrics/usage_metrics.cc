@@ -7,10 +7,9 @@ namespace {
 
 using Account = Ledger::Account;
 
-Source OfOwners(Number (*value)(const Account&), bool settles) {
+Series OfOwners(Number (*value)(const Account&), bool settles) {
   return ForEachGpu("owner", [=](const Node& node, const Gpu& gpu, auto& gpu_labels, auto& family) {
-    if (!node.ledger) return;
-    for (const auto& [tenant, account] : node.ledger->AccountsOn(gpu.identity.uuid)) {
+    for (const auto& [tenant, account] : node.accounting().AccountsOn(gpu)) {
       const Number number = value(account);
       if (!number) continue;
       Labels labels = gpu_labels;
@@ -20,7 +19,7 @@ Source OfOwners(Number (*value)(const Account&), bool settles) {
       for (const OwnerLabel& label : kOwnerLabels) {
         labels.push_back({label.name, tenant.owner.*label.part});
       }
-      family.Add(labels, settles && node.now < account.shown_from ? 0 : *number);
+      family.Add(labels, settles && node.now() < account.shown_from ? 0 : *number);
     }
   });
 }
@@ -33,15 +32,21 @@ Metric OwnerGauge(std::string_view name, std::string_view help, Number (*value)(
   return Gauge(name, help, OfOwners(value, false));
 }
 
+Series OfTotals(Number Accounting::GpuTotals::* part) {
+  return ForEachGpu("", [part](const Node& node, const Gpu& gpu, auto& labels, auto& family) {
+    family.Add(labels, node.accounting().TotalsOf(gpu).*part);
+  });
+}
+
 struct PoolDevice {
   const Node& node;
   const std::string& name;
   const Balancer::Device& state;
 };
 
-Source OfDevices(double (*value)(const PoolDevice&), bool gpus_only = false) {
+Series OfDevices(double (*value)(const PoolDevice&), bool gpus_only = false) {
   return {"`pool`, `device`", [=](const Node& node, FamilyBuilder& family) {
-            for (const Pool& pool : node.pools) {
+            for (const Pool& pool : node.scheduler().pools()) {
               if (gpus_only && !pool.holds_gpus()) continue;
               for (size_t i = 0; i < pool.devices().size(); ++i) {
                 const std::string& device = pool.devices()[i];
@@ -53,10 +58,9 @@ Source OfDevices(double (*value)(const PoolDevice&), bool gpus_only = false) {
 }
 
 void AddWaitingJobs(const Node& node, FamilyBuilder& family) {
-  for (const Pool& pool : node.pools) {
+  for (const Pool& pool : node.scheduler().pools()) {
     if (!pool.holds_gpus()) continue;
-    const auto jobs = node.waiting_jobs.find(pool.name());
-    family.Add({{"pool", pool.name()}}, jobs == node.waiting_jobs.end() ? 0 : jobs->second);
+    family.Add({{"pool", pool.name()}}, node.scheduler().queue().CountWaiting(pool.name()));
   }
 }
 
@@ -89,10 +93,10 @@ Section OwnerSection() {
        Counter("gpu_split_seconds_total",
                "Busy time that was divided among several owners by estimate "
                "(nvmlDeviceGetProcessUtilization).",
-               OfGpu([](const Gpu& gpu) { return gpu.split_seconds; })),
+               OfTotals(&Accounting::GpuTotals::split_seconds)),
        Counter("gpu_idle_energy_joules_total",
                "Energy used while nobody held the GPU. With the owners' it sums to the board's.",
-               OfGpu([](const Gpu& gpu) { return gpu.idle_joules; }))}};
+               OfTotals(&Accounting::GpuTotals::idle_joules))}};
 }
 
 Section SchedulerSection() {
@@ -112,13 +116,13 @@ Section SchedulerSection() {
        Gauge("scheduler_leases", "Jobs that gputally run has put on the GPU.",
              OfDevices(
                  [](const PoolDevice& device) {
-                   return static_cast<double>(device.node.leases.On(device.name).size());
+                   return static_cast<double>(device.node.scheduler().leases().CountOn(device.name));
                  },
                  true)),
        Counter("scheduler_leased_seconds_total", "Time in which the GPU had at least one lease.",
                OfDevices(
                    [](const PoolDevice& device) {
-                     return device.node.leases.LeasedSeconds(device.name, device.node.now);
+                     return device.node.scheduler().leases().LeasedSeconds(device.name, device.node.now());
                    },
                    true)),
        Gauge("scheduler_waiting_jobs", "Jobs that wait in gputally run --wait.",

@@ -1,78 +1,61 @@
 #pragma once
 
-#include <map>
 #include <optional>
-#include <string>
-#include <string_view>
 #include <vector>
-
-#include "model/accounting/ledger.h"
-#include "model/devices/cuda.h"
-#include "model/devices/gpu.h"
-#include "model/devices/report.h"
+#include "model/accounting/accounting.h"
+#include "model/devices/devices.h"
 #include "model/host/host.h"
-#include "model/scheduler/leases.h"
-#include "model/scheduler/pool.h"
+#include "model/scheduler/scheduler.h"
 
 namespace gputally {
 
-struct SourceState {
-  bool up = false;
-  std::optional<double> last_success;  // Seconds since the Unix epoch.
+struct NodeOptions {
+  HostOptions host;
+  bool may_sleep = false;
+  std::optional<LedgerOptions> owners;  // Nothing if owners are switched off.
+  std::vector<Pool> pools;
 };
 
-// All that gputally knows. Only the main loop touches it.
-struct Node {
-  static constexpr size_t kMaxGpus = 256;
+// All that gputally knows, in four parts that each keep their state to themselves. News about a GPU
+// concerns three of them, so it comes in here and is passed to each in turn. Only the main loop
+// touches a node.
+class Node {
+ public:
+  explicit Node(NodeOptions options = {});
 
-  Time now;  // Of the latest Advance.
-  std::string version;
-  std::string host_name;
-  ProcessStats process;
-  std::map<std::string, SourceState> sources;
+  const Host& host() const { return host_; }
+  const Devices& devices() const { return devices_; }
+  const Accounting& accounting() const { return accounting_; }
+  const Scheduler& scheduler() const { return scheduler_; }
+  // Of the latest Advance.
+  Time now() const { return now_; }
 
-  HostMemory memory;
-  double memory_fraction = 1;
-  std::optional<double> pci_gpus;
+  // For news that concerns one part alone.
+  Host& host() { return host_; }
+  Accounting& accounting() { return accounting_; }
+  Scheduler& scheduler() { return scheduler_; }
 
-  DriverReport driver;
-  double driver_restarts = 0;
-  bool may_sleep = false;
-  std::vector<Gpu> gpus;  // By number. None is ever removed.
-  std::optional<CudaReport> cuda;
-
-  std::optional<Ledger> ledger;  // Nothing if owners are switched off.
-  JobMap job_map;
-
-  std::vector<Pool> pools;
-  Leases leases;
-  std::map<std::string, int> waiting_jobs;  // By pool.
-
+  // Calls `change` with the devices, and then brings the other parts into line with them.
+  template <typename Change>
+  void ChangeDevices(const Change& change) {
+    change(devices_);
+    for (const Gpu& gpu : devices_.gpus()) Follow(gpu);
+  }
   void Apply(const DriverReport& report);
-  // Adds a GPU that is not yet known, as down. Null if it has no UUID or there is no room.
-  Gpu* Admit(const GpuIdentity& identity);
-  void Apply(const GpuReport& report, Time time);
-  void CountXid(Gpu& gpu, int xid, double timestamp);
-  void ClearFault(Gpu& gpu);
-  void MarkDown(Gpu& gpu);
-  void RecordSource(const std::string& source, bool up, double timestamp);
+  // Returns the GPU; null if the report has no UUID, or there is no room.
+  const Gpu* Apply(const GpuReport& report, Moment now);
 
-  // Moves on to `time`, and forgets the owners that have expired by then.
-  void Advance(Time time);
-
-  // By UUID, or by number. Valid until the next report.
-  Gpu* FindGpu(std::string_view name);
-  const Gpu* FindGpu(std::string_view name) const;
-  Pool* FindPool(std::string_view name);
-
-  // Nothing for a board in MIG mode: CUDA then describes one instance under the board's UUID.
-  const CudaDevice* CudaDeviceOf(const Gpu& gpu) const;
+  // Moves on to `now`, and forgets the owners that have expired by then.
+  void Advance(Time now);
 
  private:
-  void ChargeOwners(Gpu& gpu, const GpuReport& report, const Claims& claims,
-                    std::optional<double> joules, Time time);
-  Claims TakeClaims(const Gpu& gpu, const GpuReport& report);
-  void TellPools(const Gpu& gpu);
+  void Follow(const Gpu& gpu);
+
+  Time now_;
+  Host host_;
+  Devices devices_;
+  Accounting accounting_;
+  Scheduler scheduler_;
 };
 
 }  // namespace gputally

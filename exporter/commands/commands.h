@@ -29,7 +29,7 @@ struct Job {
   std::optional<Duration> timeout;
 };
 
-// Becomes the job. Returns only if that cannot be executed, with the exit status that says so.
+// Becomes the job. Returns only if it is refused or cannot be executed, with the exit status that says so.
 int RunJob(const Settings& settings, const Job& job);
 
 }  // namespace gputally

@@ -4,13 +4,15 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/json_number.h"
+
 #include "base/text.h"
 #include "base/units.h"
 #include "commands/commands.h"
 #include "commands/output.h"
-#include "metrics/catalog.h"
+#include "metrics/text_format.h"
 #include "metrics/cuda_metrics.h"
-#include "supervisor/collector.h"
+#include "supervisor/supervisor.h"
 
 namespace gputally {
 namespace {
@@ -21,10 +23,10 @@ Node CollectOnce(Settings settings) {
   // A silent driver is given up on after an interval and the timeout.
   settings.collect.interval = std::chrono::seconds(1);
   EventLoop loop;
-  Collector collector(loop, settings, [] {});
-  loop.RunUntil([&] { return collector.ready(); });
-  Node node = collector.Snapshot();
-  collector.ShutDown();
+  Supervisor supervisor(loop, settings, [] {});
+  loop.RunUntil([&] { return supervisor.ready(); });
+  Node node = supervisor.Snapshot();
+  supervisor.ShutDown();
   return node;
 }
 
@@ -39,11 +41,11 @@ struct Device {
 
 std::vector<Device> DevicesOf(const Node& node) {
   std::vector<Device> devices;
-  devices.reserve(node.gpus.size());
-  for (const Gpu& gpu : node.gpus) devices.push_back({&gpu, node.CudaDeviceOf(gpu)});
-  if (!node.cuda) return devices;
-  for (const CudaDevice& cuda : node.cuda->devices) {
-    if (node.FindGpu(cuda.uuid) == nullptr) devices.push_back({nullptr, &cuda});
+  devices.reserve(node.devices().gpus().size());
+  for (const Gpu& gpu : node.devices().gpus()) devices.push_back({&gpu, node.devices().CudaDeviceOf(gpu)});
+  if (!node.devices().cuda()) return devices;
+  for (const CudaDevice& cuda : node.devices().cuda()->devices) {
+    if (node.devices().Find(cuda.uuid) == nullptr) devices.push_back({nullptr, &cuda});
   }
   return devices;
 }
@@ -55,14 +57,14 @@ std::string Row(std::string_view title, const std::string& value) {
 std::string Size(std::optional<double> bytes) { return bytes ? FormatSize(*bytes) : ""; }
 
 std::string AsText(const Node& node) {
-  std::string text = "Host memory\n" + Row("Physical", Size(node.memory.physical)) +
-                     Row("Available", Size(node.memory.available)) +
-                     Row("Limit of the cgroup", Size(node.memory.cgroup_limit)) +
-                     Row(fmt::format("Usable ({:g}%)", node.memory_fraction * 100),
-                         Size(node.memory.Usable(node.memory_fraction)));
+  std::string text = "Host memory\n" + Row("Physical", Size(node.host().memory().physical)) +
+                     Row("Available", Size(node.host().memory().available)) +
+                     Row("Limit of the cgroup", Size(node.host().memory().cgroup_limit)) +
+                     Row(fmt::format("Usable ({:g}%)", node.host().memory_fraction() * 100),
+                         Size(node.host().UsableMemory()));
   const std::vector<Device> devices = DevicesOf(node);
   if (devices.empty()) {
-    const std::string& detail = node.driver.detail;
+    const std::string& detail = node.devices().driver().detail;
     return text + "\nNo GPUs: " + (detail.empty() ? "the driver lists none" : Printable(detail)) +
            "\n";
   }
@@ -73,9 +75,9 @@ std::string AsText(const Node& node) {
     text += Row("UUID", device.uuid());
     if (gpu != nullptr) text += Row("PCI bus", gpu->identity.pci_bus_id);
     if (device.cuda == nullptr) {
-      const bool failed = node.cuda && !node.cuda->error.empty();
+      const bool failed = node.devices().cuda() && !node.devices().cuda()->error.empty();
       text += Row("Memory", Size(gpu->tally[Reading::kMemoryTotal]));
-      text += Row("CUDA properties", failed ? node.cuda->error : "not known");
+      text += Row("CUDA properties", failed ? node.devices().cuda()->error : "not known");
       continue;
     }
     for (const auto& [title, value] : DescribeProperties(*device.cuda)) text += Row(title, value);
@@ -83,12 +85,11 @@ std::string AsText(const Node& node) {
   return text;
 }
 
-Json Whole(std::optional<double> value) { return value ? Json(std::llround(*value)) : Json(); }
 
 Json PropertiesOf(const CudaDevice& cuda) {
   Json json = Json::object();
   for (const CudaField& field : CudaFields()) {
-    const auto on_axis = [&](int axis) { return Whole(cuda.properties[field.OnAxis(axis)]); };
+    const auto on_axis = [&](int axis) { return WholeOrNull(cuda.properties[field.OnAxis(axis)]); };
     json[std::string(field.name)] =
         field.has_axes ? Json::array({on_axis(0), on_axis(1), on_axis(2)}) : on_axis(0);
   }
@@ -96,15 +97,15 @@ Json PropertiesOf(const CudaDevice& cuda) {
 }
 
 std::string AsJson(const Node& node) {
-  const bool cuda_failed = node.cuda && !node.cuda->error.empty();
+  const bool cuda_failed = node.devices().cuda() && !node.devices().cuda()->error.empty();
   Json json = {{"host_memory",
-                {{"physical_bytes", Whole(node.memory.physical)},
-                 {"available_bytes", Whole(node.memory.available)},
-                 {"cgroup_limit_bytes", Whole(node.memory.cgroup_limit)},
-                 {"usable_ratio", node.memory_fraction},
-                 {"usable_bytes", Whole(node.memory.Usable(node.memory_fraction))}}},
-               {"driver_status", NameOf(node.driver.status)},
-               {"cuda_error", cuda_failed ? Json(node.cuda->error) : Json()},
+                {{"physical_bytes", WholeOrNull(node.host().memory().physical)},
+                 {"available_bytes", WholeOrNull(node.host().memory().available)},
+                 {"cgroup_limit_bytes", WholeOrNull(node.host().memory().cgroup_limit)},
+                 {"usable_ratio", node.host().memory_fraction()},
+                 {"usable_bytes", WholeOrNull(node.host().UsableMemory())}}},
+               {"driver_status", NameOf(node.devices().driver().status)},
+               {"cuda_error", cuda_failed ? Json(node.devices().cuda()->error) : Json()},
                {"gpus", Json::array()}};
   for (const Device& device : DevicesOf(node)) {
     const Gpu* gpu = device.gpu;
@@ -121,7 +122,7 @@ std::string AsJson(const Node& node) {
 }  // namespace
 
 void PrintMetrics(const Settings& settings) {
-  Print(Catalog(settings.compat.dcgm).Render(CollectOnce(settings)));
+  Print(RenderText(Catalog(settings.compat.dcgm), CollectOnce(settings)));
 }
 
 void PrintDevices(const Settings& settings, bool json) {

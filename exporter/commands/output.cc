@@ -15,10 +15,10 @@ void Print(const std::string& text) {
   }
 }
 
-void Say(const std::string& message) {
-  std::string text = "gputally: " + Printable(message, 65536) + '\n';
-  for (size_t at = text.find("; GPU "); at != std::string::npos; at = text.find("; GPU ", at)) {
-    text.replace(at, 1, "\n ");
+void Say(const std::vector<std::string>& lines) {
+  std::string text;
+  for (const std::string& line : lines) {
+    text += (text.empty() ? "gputally: " : "  ") + Printable(line, 65536) + '\n';
   }
   WriteAll(STDERR_FILENO, text);
 }

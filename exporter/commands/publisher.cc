@@ -1,6 +1,7 @@
 #include "commands/publisher.h"
 
 #include "base/log.h"
+#include "metrics/text_format.h"
 #include "overview/page.h"
 
 namespace gputally {
@@ -14,8 +15,8 @@ constexpr Duration kMaxRenderGap = std::chrono::seconds(1);
 
 }  // namespace
 
-Publisher::Publisher(EventLoop& loop, Collector& collector, const Settings& settings)
-    : collector_(collector),
+Publisher::Publisher(EventLoop& loop, Supervisor& supervisor, const Settings& settings)
+    : supervisor_(supervisor),
       catalog_(settings.compat.dcgm),
       max_age_(settings.collect.interval + std::max(settings.collect.timeout, kStallTime)),
       timer_(loop, [this] { Render(); }),
@@ -25,16 +26,16 @@ Publisher::Publisher(EventLoop& loop, Collector& collector, const Settings& sett
 
 void Publisher::Render() {
   timer_.Cancel();
-  const Node& node = collector_.Snapshot();
-  std::shared_ptr<const Document> metrics = MakeDocument(kMetricsType, catalog_.Render(node));
+  const Node& node = supervisor_.Snapshot();
+  std::shared_ptr<const Document> metrics = MakeDocument(kMetricsType, RenderText(catalog_, node));
   // Spend at most a third of the time on rendering. Otherwise the loop falls behind the driver
   // child's reports, and serves old readings as new.
   min_render_gap_ =
-      std::min(2 * std::chrono::ceil<Duration>(Clock::now() - node.now), kMaxRenderGap);
+      std::min(2 * std::chrono::ceil<Duration>(Clock::now() - node.now()), kMaxRenderGap);
   const std::scoped_lock lock(mutex_);
   metrics_.swap(metrics);
-  rendered_ = node.now;
-  ready_ = collector_.ready();
+  rendered_ = node.now();
+  ready_ = supervisor_.ready();
   overview_is_current_ = false;
 }
 
@@ -67,7 +68,7 @@ Response Publisher::Overview() {
 void Publisher::RefreshOverview() {
   std::shared_ptr<const Document> overview;
   try {
-    overview = MakeDocument(kHtmlType, RenderOverview(collector_.Snapshot()));
+    overview = MakeDocument(kHtmlType, RenderOverview(supervisor_.Snapshot()));
   } catch (const std::exception& error) {
     log::Error("cannot render the page at /: {}", error.what());
   }

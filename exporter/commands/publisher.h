@@ -11,7 +11,7 @@
 #include "http/response.h"
 #include "loop/event_loop.h"
 #include "metrics/catalog.h"
-#include "supervisor/collector.h"
+#include "supervisor/supervisor.h"
 
 namespace gputally {
 
@@ -19,7 +19,7 @@ namespace gputally {
 class Publisher {
  public:
   // Renders at once, so that there is always a page.
-  Publisher(EventLoop& loop, Collector& collector, const Settings& settings);
+  Publisher(EventLoop& loop, Supervisor& supervisor, const Settings& settings);
 
   // Renders within `delay`, or later on a machine too slow for that. All changes until then cost
   // one render.
@@ -33,7 +33,7 @@ class Publisher {
   Response Overview();
   void RefreshOverview();
 
-  Collector& collector_;
+  Supervisor& supervisor_;
   Catalog catalog_;
   Duration max_age_;
   Duration min_render_gap_{};

@@ -10,6 +10,7 @@
 #include "commands/commands.h"
 #include "commands/output.h"
 #include "control/client.h"
+#include "control/protocol.h"
 #include "supervisor/probe.h"
 
 namespace gputally {
@@ -79,7 +80,7 @@ std::string WaitForLease(const Settings& settings, const Job& job,
       const Time first = reason.empty() ? Clock::now() + ControlClient::kPatience : deadline;
       std::optional<ControlClient::Reply> reply = client.Receive(std::max(deadline, first));
       for (; reply && !reply->is_final; reply = client.Receive(deadline)) {
-        if (std::exchange(reason, reply->text).empty()) Say("waiting: " + reason);
+        if (std::exchange(reason, reply->text).empty()) Say(SplitRefusal("waiting: " + reason));
         lost_since.reset();
       }
       if (reply) return reply->text;
@@ -91,8 +92,7 @@ std::string WaitForLease(const Settings& settings, const Job& job,
     }
     if (Clock::now() >= deadline) {
       if (reason.empty()) reason = "the daemon did not answer";
-      throw std::runtime_error(
-          fmt::format("timed out after {}: {}", FormatDuration(*job.timeout), reason));
+      throw Refusal(fmt::format("timed out after {}: {}", FormatDuration(*job.timeout), reason));
     }
   }
 }
@@ -101,8 +101,13 @@ std::string WaitForLease(const Settings& settings, const Job& job,
 
 int RunJob(const Settings& settings, const Job& job) {
   const std::vector<std::string> request = RequestFor(settings, job);
-  const std::string grant = job.wait ? WaitForLease(settings, job, request)
-                                     : ControlClient(settings.control.socket).Ask(request);
+  std::string grant;
+  try {
+    grant = job.wait ? WaitForLease(settings, job, request) : ControlClient(settings.control.socket).Ask(request);
+  } catch (const Refusal& refusal) {
+    Say(SplitRefusal(refusal.what()));
+    return 125;
+  }
   const std::vector<std::string_view> parts = Split(grant, " ");
   if (parts.size() < 2) throw std::runtime_error("the daemon's reply makes no sense: " + grant);
   Say(fmt::format("running on GPU {} ({})", parts[1], parts[0]));

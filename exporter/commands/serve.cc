@@ -15,7 +15,7 @@
 #include "control/service.h"
 #include "control/socket.h"
 #include "http/server.h"
-#include "supervisor/collector.h"
+#include "supervisor/supervisor.h"
 
 namespace gputally {
 namespace {
@@ -65,8 +65,8 @@ class Daemon {
       : signals_(CatchSignals()),
         signal_watch_(loop_, signals_.get(), EPOLLIN, [this](uint32_t) { OnSignal(); }),
         render_delay_(std::min(kCollectRenderDelay, settings.collect.interval / 4)),
-        collector_(loop_, settings, [this] { OnCollected(); }),
-        publisher_(loop_, collector_, settings),
+        supervisor_(loop_, settings, [this] { OnCollected(); }),
+        publisher_(loop_, supervisor_, settings),
         watchdog_(loop_, [this] { FeedWatchdog(); }) {
     const Settings::Web& web = settings.web;
     http_.emplace(HttpOptions{web.listen_address, web.allow, web.config_file},
@@ -79,7 +79,8 @@ class Daemon {
   void Run() {
     loop_.RunUntil([this] { return stopping_; });
     NotifyServiceManager("STOPPING=1");
-    collector_.ShutDown();
+    if (control_) control_->ShutDown();
+    supervisor_.ShutDown();
   }
 
  private:
@@ -87,7 +88,7 @@ class Daemon {
     std::vector<std::string> failures;
     for (const std::string& path : SocketPaths(settings.control.socket)) {
       try {
-        control_.emplace(loop_, collector_, settings, path,
+        control_.emplace(loop_, supervisor_, settings, path,
                          [this] { publisher_.RenderWithin(kControlRenderDelay); });
         log::Info("control socket at {}{}", path,
                   failures.empty() ? "" : " (cannot create " + failures.front() + ")");
@@ -103,7 +104,7 @@ class Daemon {
 
   void OnCollected() {
     if (control_) control_->OnCollected();
-    if (!collector_.ready() || std::exchange(announced_, true)) {
+    if (!supervisor_.ready() || std::exchange(announced_, true)) {
       publisher_.RenderWithin(render_delay_);
       return;
     }
@@ -135,7 +136,7 @@ class Daemon {
   Duration render_delay_;
   bool announced_ = false;
   bool stopping_ = false;
-  Collector collector_;
+  Supervisor supervisor_;
   Publisher publisher_;
   std::optional<HttpServer> http_;
   std::optional<ControlService> control_;

@@ -78,7 +78,8 @@ std::optional<ControlClient::Reply> ControlClient::Receive(Time deadline) {
   const std::string word = line.substr(0, line.find(' '));
   const std::string text(Trim(std::string_view(line).substr(word.size())));
   if (word == "ok" || word == "waiting") return Reply{word == "ok", text};
-  throw std::runtime_error(word == "error" ? text : "the daemon's reply makes no sense: " + line);
+  if (word == "error") throw Refusal(text);
+  throw std::runtime_error("the daemon's reply makes no sense: " + line);
 }
 
 }  // namespace gputally

@@ -16,8 +16,14 @@ class DaemonGone : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The daemon has said no, for this reason.
+class Refusal : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 // A blocking connection to the daemon. Its methods throw DaemonGone, UsageError for a word that
-// would break the line, and std::runtime_error with the daemon's message if it refuses.
+// would break the line, and Refusal.
 class ControlClient {
  public:
   static constexpr Duration kPatience = std::chrono::seconds(45);

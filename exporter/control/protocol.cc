@@ -10,6 +10,16 @@
 
 namespace gputally {
 
+std::vector<std::string> SplitRefusal(std::string_view text) {
+  std::vector<std::string> parts;
+  for (size_t end = 0; (end = text.find(kGpuReasonMark)) != std::string_view::npos;) {
+    parts.emplace_back(text.substr(0, end));
+    text.remove_prefix(end + kGpuReasonMark.find('G'));
+  }
+  parts.emplace_back(text);
+  return parts;
+}
+
 Duration ParseRequestDuration(std::string_view text) {
   const auto refuse = [&](std::string_view why) {
     return UsageError(fmt::format("the duration '{}' {}", Printable(text, 40), why));

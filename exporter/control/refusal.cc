@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
+#include "control/protocol.h"
 
 namespace gputally {
 namespace {
@@ -14,7 +15,7 @@ std::string Explain(const Rejection& rejection) {
     case Obstacle::kTooSmall:
       return fmt::format("has only {} of memory in all", FormatSize(rejection.bytes));
     case Obstacle::kUnhealthy:
-      return fmt::format("unhealthy ({})", fmt::join(rejection.gpu->UnhealthyReasons(), ", "));
+      return fmt::format("unhealthy ({})", fmt::join(NamesOf(rejection.gpu->UnhealthyReasons()), ", "));
     case Obstacle::kMigMode:
       return "in MIG mode";
     case Obstacle::kProhibited:
@@ -36,8 +37,8 @@ std::string Explain(const Rejection& rejection) {
 }
 
 std::string DriverNote(const Node& node) {
-  if (node.driver.status == DriverStatus::kOk) return {};
-  return fmt::format(" (driver status: {})", NameOf(node.driver.status));
+  if (node.devices().driver().status == DriverStatus::kOk) return {};
+  return fmt::format(" (driver status: {})", NameOf(node.devices().driver().status));
 }
 
 }  // namespace
@@ -50,7 +51,7 @@ std::string ExplainRefusal(const Node& node, const Pool& pool, const JobRequest&
                                  placement.suitable.size() == 1 ? "" : "s", request.gpus);
   text += DriverNote(node);
   for (const Rejection& rejection : placement.rejections) {
-    text += fmt::format("; GPU {}: {}", rejection.gpu->number, Explain(rejection));
+    text += fmt::format("{}{}: {}", kGpuReasonMark, rejection.gpu->number, Explain(rejection));
   }
   return text;
 }
@@ -58,7 +59,7 @@ std::string ExplainRefusal(const Node& node, const Pool& pool, const JobRequest&
 std::string ExplainEmpty(const Node& node, const Pool& pool) {
   std::string text = fmt::format("pool {} is empty", pool.name());
   if (!pool.holds_gpus()) return text;
-  text += node.gpus.empty() ? ": there are no GPUs" : ": none of its GPUs has been seen";
+  text += node.devices().gpus().empty() ? ": there are no GPUs" : ": none of its GPUs has been seen";
   return text + DriverNote(node);
 }
 

@@ -2,12 +2,11 @@
 
 #include <string>
 
-#include "model/scheduler/placement.h"
+#include "model/node.h"
 
 namespace gputally {
 
-// Why a job cannot start, in one line: a summary, then "; GPU n: reason" for each that is
-// unsuitable.
+// Why a job cannot start, as one line of the protocol: a summary, and the reason for each GPU.
 std::string ExplainRefusal(const Node& node, const Pool& pool, const JobRequest& request,
                            const Placement& placement);
 

@@ -32,10 +32,10 @@ uint64_t NumberIn(std::string_view word, std::string_view text, uint64_t min, ui
 
 }  // namespace
 
-ControlService::ControlService(EventLoop& loop, Collector& collector, const Settings& settings,
+ControlService::ControlService(EventLoop& loop, Supervisor& supervisor, const Settings& settings,
                                const std::string& path, std::function<void()> on_change)
-    : collector_(collector),
-      node_(collector.node()),
+    : supervisor_(supervisor),
+      node_(supervisor.node()),
       on_change_(std::move(on_change)),
       server_(
           loop, path,
@@ -46,8 +46,8 @@ ControlService::ControlService(EventLoop& loop, Collector& collector, const Sett
               return std::string("error ") + error.what();
             }
           },
-          [this](uint64_t connection) { desk_.Withdraw(connection); }),
-      desk_(loop, collector, server_,
+          [this](uint64_t connection) { leases_.Withdraw(connection); }),
+      leases_(loop, supervisor, server_,
             {settings.path.procfs, settings.path.pod_logs, settings.path.container_logs},
             on_change_),
       pause_deadline_(loop, [this] {
@@ -57,10 +57,10 @@ ControlService::ControlService(EventLoop& loop, Collector& collector, const Sett
       }) {}
 
 void ControlService::OnCollected() {
-  desk_.Reconsider();
-  if (!collector_.paused()) {
+  leases_.Reconsider();
+  if (!supervisor_.paused()) {
     AnswerPauses("error the pause ended before the driver was let go");
-  } else if (!collector_.has_children()) {
+  } else if (!supervisor_.has_children()) {
     AnswerPauses("ok");
   }
 }
@@ -104,21 +104,21 @@ ControlService::Reply ControlService::Handle(const Caller& caller, std::string_v
 }
 
 ControlService::Reply ControlService::Next(const Caller&, Words words) {
-  Pool& pool = PoolNamed(words.empty() ? kDefaultPool : words[0]);
+  const Pool& pool = PoolNamed(words.empty() ? kDefaultPool : words[0]);
   if (pool.devices().empty()) Refuse("{}", ExplainEmpty(node_, pool));
-  const std::optional<size_t> device = pool.balancer().Next();
+  const std::optional<size_t> device = node_.scheduler().Next(pool.name());
   if (!device) Refuse("{}", ExplainAllDown(node_, pool));
   on_change_();
   return "ok " + pool.devices()[*device];
 }
 
 ControlService::Reply ControlService::MarkBusy(const Caller&, Words words) {
-  Pool& pool = PoolNamed(words.size() > 2 ? words[2] : kDefaultPool);
+  const Pool& pool = PoolNamed(words.size() > 2 ? words[2] : kDefaultPool);
   if (pool.devices().empty()) Refuse("{}", ExplainEmpty(node_, pool));
-  const Gpu* gpu = pool.holds_gpus() ? node_.FindGpu(words[0]) : nullptr;
+  const Gpu* gpu = pool.holds_gpus() ? node_.devices().Find(words[0]) : nullptr;
   const std::optional<size_t> device = pool.Find(gpu != nullptr ? gpu->identity.uuid : words[0]);
   if (!device) Refuse("unknown device {} in pool {}", Quoted(words[0]), pool.name());
-  pool.balancer().MarkBusy(*device, ParseRequestDuration(words[1]));
+  node_.scheduler().MarkBusy(pool.name(), *device, ParseRequestDuration(words[1]));
   on_change_();
   return "ok";
 }
@@ -136,12 +136,12 @@ ControlService::Reply ControlService::Lease(const Caller& caller, Words words) {
     } else if (word.starts_with("pool=")) {
       pool_name = value;
     } else if (word.starts_with("gpus=")) {
-      job.gpus = NumberIn(word, value, 1, Node::kMaxGpus);
+      job.gpus = NumberIn(word, value, 1, Devices::kMaxGpus);
     } else if (word.starts_with("memory=")) {
       job.memory = NumberIn(word, value, 0, uint64_t{1} << 62U);
     } else if (word.starts_with("visible=")) {
       const std::vector<std::string_view> uuids = Split(value, ",");
-      if (uuids.size() > Node::kMaxGpus) Refuse("visible names over {} GPUs", Node::kMaxGpus);
+      if (uuids.size() > Devices::kMaxGpus) Refuse("visible names over {} GPUs", Devices::kMaxGpus);
       job.visible.emplace(uuids.begin(), uuids.end());
     } else {
       Refuse("unknown option {}", Quoted(word));
@@ -149,49 +149,49 @@ ControlService::Reply ControlService::Lease(const Caller& caller, Words words) {
   }
   const Pool& pool = PoolNamed(pool_name);
   if (!pool.holds_gpus()) Refuse("pool {} holds no GPUs, so it has nothing to lease", pool.name());
-  if (job.exclusive && !node_.ledger) {
+  if (job.exclusive && !node_.accounting().enabled()) {
     Refuse("an exclusive lease needs the GPUs' processes, but owners.enabled is false");
   }
-  desk_.Request(caller, pool.name(), std::move(job), wait);
+  leases_.Request(caller, pool.name(), std::move(job), wait);
   return std::nullopt;
 }
 
 ControlService::Reply ControlService::Status(const Caller&, Words) {
-  return "ok " + StatusJson(collector_.Snapshot());
+  return "ok " + StatusJson(supervisor_.Snapshot());
 }
 
 ControlService::Reply ControlService::Pause(const Caller& caller, Words words) {
   const Duration duration = words.empty() ? kDefaultPause : ParseRequestDuration(words[0]);
   if (duration == Duration(0)) Refuse("a pause must be longer than 0");
-  collector_.Pause(duration);
-  if (!collector_.has_children()) return "ok";
+  supervisor_.Pause(duration);
+  if (!supervisor_.has_children()) return "ok";
   pausing_.push_back(caller.connection);
   pause_deadline_.Within(kPausePatience);
   return std::nullopt;
 }
 
 ControlService::Reply ControlService::Resume(const Caller&, Words) {
-  collector_.Resume();
+  supervisor_.Resume();
   return "ok";
 }
 
 ControlService::Reply ControlService::ClearFault(const Caller& caller, Words words) {
-  Gpu* gpu = node_.FindGpu(words[0]);
+  const Gpu* gpu = node_.devices().Find(words[0]);
   if (gpu == nullptr) Refuse("unknown GPU {}", Quoted(words[0]));
   if (gpu->hardware_xid) {
     log::Info("GPU {}: uid {} cleared Xid {}", gpu->number, caller.uid, *gpu->hardware_xid);
   }
-  node_.ClearFault(*gpu);
-  desk_.Reconsider();
+  node_.ChangeDevices([&](Devices& devices) { devices.ClearFault(gpu->identity.uuid); });
+  leases_.Reconsider();
   on_change_();
   return "ok";
 }
 
-Pool& ControlService::PoolNamed(std::string_view name) {
-  if (Pool* pool = node_.FindPool(name)) return *pool;
+const Pool& ControlService::PoolNamed(std::string_view name) const {
+  if (const Pool* pool = node_.scheduler().FindPool(name)) return *pool;
   std::vector<std::string> names;
-  names.reserve(node_.pools.size());
-  for (const Pool& pool : node_.pools) names.push_back(pool.name());
+  names.reserve(node_.scheduler().pools().size());
+  for (const Pool& pool : node_.scheduler().pools()) names.push_back(pool.name());
   Refuse("unknown pool {}; the pools are {}", Quoted(name), Join(names, ", "));
 }
 

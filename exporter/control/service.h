@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "config/settings.h"
-#include "control/lease_desk.h"
+#include "control/lease_service.h"
 #include "control/server.h"
-#include "supervisor/collector.h"
+#include "supervisor/supervisor.h"
 
 namespace gputally {
 
@@ -18,11 +18,14 @@ namespace gputally {
 class ControlService {
  public:
   // Throws std::system_error if it cannot listen on `path`.
-  ControlService(EventLoop& loop, Collector& collector, const Settings& settings,
+  ControlService(EventLoop& loop, Supervisor& supervisor, const Settings& settings,
                  const std::string& path, std::function<void()> on_change);
 
-  // Call when the collector has changed something.
+  // Call when the supervisor has changed something.
   void OnCollected();
+
+  // Runs the loop until the lease file is current, but for a second at most.
+  void ShutDown() { leases_.Flush(); }
 
  private:
   using Words = std::span<const std::string_view>;
@@ -38,14 +41,14 @@ class ControlService {
   Reply Resume(const Caller& caller, Words words);
   Reply ClearFault(const Caller& caller, Words words);
 
-  Pool& PoolNamed(std::string_view name);
+  const Pool& PoolNamed(std::string_view name) const;
   void AnswerPauses(const std::string& reply);
 
-  Collector& collector_;
+  Supervisor& supervisor_;
   Node& node_;
   std::function<void()> on_change_;
   ControlServer server_;
-  LeaseDesk desk_;
+  LeaseService leases_;
   std::vector<uint64_t> pausing_;
   EventLoop::Timer pause_deadline_;
 };

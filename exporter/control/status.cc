@@ -2,13 +2,13 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/json_number.h"
+
 namespace gputally {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json OrNull(std::optional<double> value) { return value ? Json(*value) : Json(); }
-Json Whole(std::optional<double> value) { return value ? Json(std::llround(*value)) : Json(); }
 
 Json LabelsOf(const Owner& owner) {
   Json json = Json::object();
@@ -20,13 +20,12 @@ Json LabelsOf(const Owner& owner) {
 
 Json OwnersOn(const Node& node, const Gpu& gpu) {
   Json owners = Json::array();
-  if (!node.ledger) return owners;
-  for (const auto& [tenant, account] : node.ledger->AccountsOn(gpu.identity.uuid)) {
+  for (const auto& [tenant, account] : node.accounting().AccountsOn(gpu)) {
     if (!account.total.processes) continue;
     Json json = LabelsOf(tenant.owner);
     if (tenant.instance != kWholeGpu) json["mig_instance"] = tenant.instance;
-    json["processes"] = Whole(account.total.processes);
-    json["memory_bytes"] = Whole(account.total.memory);
+    json["processes"] = WholeOrNull(account.total.processes);
+    json["memory_bytes"] = WholeOrNull(account.total.memory);
     json["held_seconds"] = account.total.held;
     json["busy_seconds"] = account.has_busy ? Json(account.total.busy) : Json();
     owners.push_back(std::move(json));
@@ -36,31 +35,31 @@ Json OwnersOn(const Node& node, const Gpu& gpu) {
 
 Json LeasesOn(const Node& node, const Gpu& gpu) {
   Json leases = Json::array();
-  for (const Lease* lease : node.leases.On(gpu.identity.uuid)) {
-    Json json = LabelsOf(node.ledger ? node.ledger->Published(lease->owner) : Owner());
-    json["memory_bytes"] = lease->memory;
-    json["exclusive"] = lease->exclusive;
-    json["age_seconds"] = Seconds(node.now - lease->start);
+  for (const Allocation& lease : node.scheduler().leases().On(gpu.identity.uuid)) {
+    Json json = LabelsOf(node.accounting().Published(lease.owner));
+    json["memory_bytes"] = lease.memory;
+    json["exclusive"] = lease.exclusive;
+    json["age_seconds"] = Seconds(node.now() - *lease.start);
     leases.push_back(std::move(json));
   }
   return leases;
 }
 
 Json Describe(const Node& node, const Gpu& gpu) {
-  const std::vector<std::string_view> ailments = gpu.UnhealthyReasons();
-  const std::optional<double> load = gpu.RecentLoad(node.now);
+  
+  const std::optional<double> load = gpu.RecentLoad(node.now());
   return {{"gpu", gpu.number},
           {"uuid", gpu.identity.uuid},
           {"name", gpu.identity.name},
           {"up", gpu.up()},
-          {"healthy", ailments.empty()},
-          {"unhealthy_reasons", ailments},
+          {"healthy", gpu.healthy()},
+          {"unhealthy_reasons", NamesOf(gpu.UnhealthyReasons())},
           {"recent_busy_ratio", OrNull(load)},
-          {"memory_used_bytes", Whole(gpu.tally[Reading::kMemoryUsed])},
-          {"memory_total_bytes", Whole(gpu.tally[Reading::kMemoryTotal])},
+          {"memory_used_bytes", WholeOrNull(gpu.tally[Reading::kMemoryUsed])},
+          {"memory_total_bytes", WholeOrNull(gpu.tally[Reading::kMemoryTotal])},
           {"temperature_celsius", OrNull(gpu.tally[Reading::kTemperature])},
           {"power_watts", OrNull(gpu.tally[Reading::kPower])},
-          {"held_idle_seconds", load && node.ledger ? Json(gpu.held_idle_seconds) : Json()},
+          {"held_idle_seconds", load && node.accounting().enabled() ? Json(node.accounting().TotalsOf(gpu).held_idle_seconds) : Json()},
           {"owners", OwnersOn(node, gpu)},
           {"leases", LeasesOn(node, gpu)}};
 }
@@ -68,16 +67,15 @@ Json Describe(const Node& node, const Gpu& gpu) {
 }  // namespace
 
 std::string StatusJson(const Node& node) {
-  int waiting = 0;
-  for (const auto& [pool, jobs] : node.waiting_jobs) waiting += jobs;
-  const bool up = node.driver.status == DriverStatus::kOk;
+  
+  const bool up = node.devices().driver().status == DriverStatus::kOk;
   Json json = {{"driver",
-                {{"status", NameOf(node.driver.status)},
-                 {"version", up ? Json(node.driver.version) : Json()},
-                 {"detail", node.driver.detail}}},
-               {"waiting_jobs", waiting},
+                {{"status", NameOf(node.devices().driver().status)},
+                 {"version", up ? Json(node.devices().driver().version) : Json()},
+                 {"detail", node.devices().driver().detail}}},
+               {"waiting_jobs", node.scheduler().queue().CountWaiting()},
                {"gpus", Json::array()}};
-  for (const Gpu& gpu : node.gpus) json["gpus"].push_back(Describe(node, gpu));
+  for (const Gpu& gpu : node.devices().gpus()) json["gpus"].push_back(Describe(node, gpu));
   return json.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 

@@ -15,45 +15,31 @@ using enum Reading;
 
 constexpr size_t kMaxRows = 8;
 
-constexpr std::pair<std::string_view, std::string_view> kAilments[] = {
-    {"down", "It does not answer."},
-    {"ecc_uncorrected", "Memory had an error that ECC could not correct."},
-    {"remap_pending", "A bad memory row waits for a reset."},
-    {"remap_failed", "A bad memory row could not be replaced."},
-    {"retirement_pending", "A bad memory page waits for a reset."},
-    {"recovery_action", "The driver asks for a reset, a reboot or a drain."},
-    {"hw_thermal", "It is so hot that the hardware slows it down."},
-    {"hw_power_brake", "The power supply has told it to slow down."},
-};
-
 constexpr std::pair<Reading, std::string_view> kThrottles[] = {
     {kThrottledSwPowerCap, "at its power cap"}, {kThrottledSwThermal, "slowed by heat"}};
 
-std::string Explain(const Gpu& gpu, std::string_view reason) {
-  if (reason == "xid" && gpu.hardware_xid) {
+std::string Explain(const Gpu& gpu, Reason reason) {
+  if (reason == Reason::kXid && gpu.hardware_xid) {
     return fmt::format("Code {}: {}.", *gpu.hardware_xid, MeaningOf(*gpu.hardware_xid).description);
   }
-  for (const auto& [name, meaning] : kAilments) {
-    if (name == reason) return std::string(meaning);
-  }
-  return {};
+  return std::string(TermOf(reason).meaning);
 }
 
 Html Verdict(const Gpu& gpu) {
   if (!gpu.up()) return Html(R"(<span class="verdict bad">Down</span>)");
-  if (!gpu.UnhealthyReasons().empty()) return Html(R"(<span class="verdict bad">Unhealthy</span>)");
+  if (!gpu.healthy()) return Html(R"(<span class="verdict bad">Unhealthy</span>)");
   if (gpu.condition == GpuCondition::kAsleep) return Html(R"(<span class="verdict">Asleep</span>)");
   return Html(R"(<span class="verdict good">Healthy</span>)");
 }
 
-Html Notes(const Gpu& gpu) {
+Html Notes(const Node& node, const Gpu& gpu) {
   Html notes;
-  for (const std::string_view reason : gpu.UnhealthyReasons()) {
-    notes += Html(R"(<p class="note bad"><code>{}</code> {}</p>)", reason, Explain(gpu, reason));
+  for (const Reason reason : gpu.UnhealthyReasons()) {
+    notes += Html(R"(<p class="note bad"><code>{}</code> {}</p>)", NameOf(reason), Explain(gpu, reason));
   }
-  if (IsHeldIdle(gpu)) {
+  if (IsHeldIdle(node, gpu)) {
     notes +=
-        Html(R"(<p class="note warn">Held but idle for {}</p>)", FormatAge(gpu.held_idle_seconds));
+        Html(R"(<p class="note warn">Held but idle for {}</p>)", FormatAge(node.accounting().TotalsOf(gpu).held_idle_seconds));
   }
   return notes;
 }
@@ -84,8 +70,8 @@ Html Memory(const Html& title, const Tally& tally) {
 Html Load(const Node& node, const Gpu& gpu, Duration plot_span) {
   if (gpu.tally[kMigEnabled] != 1 && gpu.instances.empty()) {
     return Html(R"(<div class="pair"><span class="load"><b>{}</b> busy</span>{}</div>{})",
-                PercentText(gpu.RecentLoad(node.now)), Vitals(gpu),
-                LoadPlot(gpu.load, node.now, plot_span));
+                PercentText(gpu.RecentLoad(node.now())), Vitals(gpu),
+                LoadPlot(gpu.load, node.now(), plot_span));
   }
   Html instances;
   for (const auto& [id, instance] : gpu.instances) {
@@ -101,11 +87,9 @@ Html Who(const Owner& owner, int instance = kWholeGpu) {
   const auto add = [&](std::string_view kind, const std::string& name) {
     if (!name.empty()) who += Html(R"( <span class="tag">{} <bdi>{}</bdi></span>)", kind, name);
   };
-  add("job", owner.slurm_job);
-  add("namespace", owner.k8s_namespace);
-  add("pod", owner.pod);
-  add("container", owner.container);
-  add("unit", owner.unit);
+  for (const OwnerLabel& label : kOwnerLabels) {
+    if (label.part != &Owner::user) add(label.title, owner.*label.part);
+  }
   if (instance != kWholeGpu) add("MIG", std::to_string(instance));
   return who;
 }
@@ -115,7 +99,7 @@ template <typename Item, typename Show>
 Html FirstFew(const std::vector<Item>& items, std::string_view noun, const Show& show) {
   Html rows;
   const size_t shown = std::min(items.size(), kMaxRows);
-  for (size_t i = 0; i < shown; ++i) rows += show(*items[i]);
+  for (size_t i = 0; i < shown; ++i) rows += show(items[i]);
   if (shown < items.size()) {
     rows += Html(R"(<li class="dim">and {}</li>)",
                  CountText(items.size() - shown, fmt::format("more {}", noun)));
@@ -124,18 +108,17 @@ Html FirstFew(const std::vector<Item>& items, std::string_view noun, const Show&
 }
 
 Html Owners(const Node& node, const Gpu& gpu) {
-  if (!node.ledger) return {};
   using Entry = Ledger::Accounts::value_type;
   std::vector<const Entry*> present;
-  for (const Entry& entry : node.ledger->AccountsOn(gpu.identity.uuid)) {
+  for (const Entry& entry : node.accounting().AccountsOn(gpu)) {
     if (entry.second.total.processes) present.push_back(&entry);
   }
   // The most memory first.
   std::ranges::sort(present, [](const Entry* a, const Entry* b) {
     return std::tie(b->second.total.memory, a->first) < std::tie(a->second.total.memory, b->first);
   });
-  return FirstFew(present, "owner", [](const Entry& entry) {
-    const auto& [tenant, account] = entry;
+  return FirstFew(present, "owner", [](const Entry* entry) {
+    const auto& [tenant, account] = *entry;
     const Charge& total = account.total;
     return Html(R"(<li class="owner">{}<small>{} · {}held {}</small></li>)",
                 Who(tenant.owner, tenant.instance),
@@ -146,12 +129,12 @@ Html Owners(const Node& node, const Gpu& gpu) {
 }
 
 Html LeasesOn(const Node& node, const Gpu& gpu) {
-  return FirstFew(node.leases.On(gpu.identity.uuid), "lease", [&](const Lease& lease) {
+  return FirstFew(node.scheduler().leases().On(gpu.identity.uuid), "lease", [&](const Allocation& lease) {
     return Html(R"(<li class="lease">{} {}<small>{}granted {} ago</small></li>)",
                 lease.exclusive ? "Exclusive lease:" : "Lease:",
-                Who(node.ledger ? node.ledger->Published(lease.owner) : Owner()),
+                Who(node.accounting().Published(lease.owner)),
                 lease.memory > 0 ? SizeText(static_cast<double>(lease.memory)) + " asked · " : "",
-                FormatAge(Seconds(node.now - lease.start)));
+                FormatAge(Seconds(node.now() - *lease.start)));
   });
 }
 
@@ -159,7 +142,7 @@ Html Holders(const Node& node, const Gpu& gpu) {
   Html rows = Owners(node, gpu);
   rows += LeasesOn(node, gpu);
   if (rows.empty()) {
-    rows = Html(R"(<li class="dim">{}</li>)", !node.ledger                 ? "Owners are off"
+    rows = Html(R"(<li class="dim">{}</li>)", !node.accounting().enabled()                 ? "Owners are off"
                                               : gpu.tally[kProcesses] == 0 ? "Nobody holds it"
                                                                            : "Owners not known");
   }
@@ -174,9 +157,9 @@ Html GpuCard(const Node& node, const Gpu& gpu, Duration plot_span) {
               R"(<p class="model">{}</p>{}{}{}{})"
               R"(<footer><code>{}</code> <code>{}</code></footer></article>)"
               "\n",
-              gpu.UnhealthyReasons().empty() ? "" : " sick", gpu.number, Verdict(gpu),
+              gpu.healthy() ? "" : " sick", gpu.number, Verdict(gpu),
               identity.name, Load(node, gpu, plot_span), Memory(Html("Memory"), gpu.tally),
-              Notes(gpu), Holders(node, gpu), identity.uuid, identity.pci_bus_id);
+              Notes(node, gpu), Holders(node, gpu), identity.uuid, identity.pci_bus_id);
 }
 
 }  // namespace gputally

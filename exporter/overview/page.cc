@@ -14,48 +14,19 @@ namespace {
 
 constexpr int kRefreshSeconds = 5;
 
-std::string_view Advice(DriverStatus status) {
-  switch (status) {
-    case DriverStatus::kOk:
-      break;
-    case DriverStatus::kStarting:
-      return "Waiting for the driver's first answer.";
-    case DriverStatus::kNoLibrary:
-      return "NVIDIA's management library is missing. Install the driver, or name the library in "
-             "path.nvml. A container needs the NVIDIA runtime.";
-    case DriverStatus::kNotLoaded:
-      return "The NVIDIA kernel module is not loaded. Run nvidia-smi as root, and read dmesg.";
-    case DriverStatus::kVersionMismatch:
-      return "The library and the kernel module differ, as after an upgrade. Reload the module, or "
-             "reboot.";
-    case DriverStatus::kNoPermission:
-      return "gputally may not open /dev/nvidia*. Check the files' modes, and its user's groups.";
-    case DriverStatus::kError:
-    case DriverStatus::kCrashed:
-      return "The driver failed. gputally keeps trying; dmesg may say why.";
-    case DriverStatus::kHung:
-      return "The driver does not answer. gputally keeps trying; dmesg may say why.";
-    case DriverStatus::kPaused:
-      return "The pause ends by itself, or with gputally resume.";
-    case DriverStatus::kAsleep:
-      return "The GPUs are suspended, and collect.let_sleep leaves them so.";
-  }
-  return {};
-}
-
 Html DriverNotice(const Node& node) {
   using enum DriverStatus;
-  const DriverReport& driver = node.driver;
+  const DriverReport& driver = node.devices().driver();
   if (driver.status == kOk) {
-    if (node.pci_gpus.value_or(0) <= driver.gpus) return {};
+    if (node.devices().pci_gpus().value_or(0) <= driver.gpus) return {};
     return Html(R"(<p class="note banner bad">The driver lists {} of the {} on the PCI bus. )"
                 "dmesg may say why.</p>",
-                driver.gpus, CountText(static_cast<size_t>(*node.pci_gpus), "GPU"));
+                driver.gpus, CountText(static_cast<size_t>(*node.devices().pci_gpus()), "GPU"));
   }
   const bool expected = driver.status == kStarting || driver.status == kPaused ||
-                        driver.status == kAsleep || (node.gpus.empty() && node.pci_gpus == 0);
-  return Html(R"(<p class="note banner {}"><b>Driver: {}.</b> {}<small>{}</small></p>)",
-              expected ? "warn" : "bad", NameOf(driver.status), Advice(driver.status),
+                        driver.status == kAsleep || (node.devices().gpus().empty() && node.devices().pci_gpus() == 0);
+  return Html(R"(<p class="note banner {}"><b>Driver: {}.</b> {} {}<small>{}</small></p>)",
+              expected ? "warn" : "bad", NameOf(driver.status), TermOf(driver.status).meaning, TermOf(driver.status).remedy,
               driver.detail);
 }
 
@@ -66,44 +37,43 @@ Html Tile(std::string_view title, std::string_view value, std::string_view remar
 }
 
 size_t CountUnhealthy(const Node& node) {
-  return std::ranges::count_if(node.gpus,
-                               [](const Gpu& gpu) { return !gpu.UnhealthyReasons().empty(); });
+  return std::ranges::count_if(node.devices().gpus(),
+                               [](const Gpu& gpu) { return !gpu.healthy(); });
 }
 
 Html GpuTiles(const Node& node) {
-  if (node.gpus.empty()) return {};
+  if (node.devices().gpus().empty()) return {};
   double load_sum = 0;
   size_t measured = 0;
-  for (const Gpu& gpu : node.gpus) {
-    if (const std::optional<double> load = gpu.RecentLoad(node.now)) {
+  for (const Gpu& gpu : node.devices().gpus()) {
+    if (const std::optional<double> load = gpu.RecentLoad(node.now())) {
       load_sum += *load;
       ++measured;
     }
   }
   const size_t unhealthy = CountUnhealthy(node);
-  const size_t idle = std::ranges::count_if(node.gpus, IsHeldIdle);
-  size_t waiting = 0;
-  for (const auto& [pool, jobs] : node.waiting_jobs) waiting += jobs;
+  const size_t idle = std::ranges::count_if(node.devices().gpus(), [&](const Gpu& gpu) { return IsHeldIdle(node, gpu); });
+  const size_t waiting = node.scheduler().queue().CountWaiting();
 
   Html tiles =
-      Tile("Healthy", fmt::format("{} of {}", node.gpus.size() - unhealthy, node.gpus.size()),
+      Tile("Healthy", fmt::format("{} of {}", node.devices().gpus().size() - unhealthy, node.devices().gpus().size()),
            "GPUs fit for work", unhealthy > 0 ? "bad" : "");
   tiles += Tile("Busy",
                 PercentText(measured > 0 ? std::optional(load_sum / static_cast<double>(measured))
                                          : std::nullopt),
                 "last minute, " + CountText(measured, "GPU"));
-  if (node.ledger) {
+  if (node.accounting().enabled()) {
     tiles +=
         Tile("Held but idle", std::to_string(idle), "GPUs taken, not used", idle > 0 ? "warn" : "");
   }
-  tiles += Tile("Leases", std::to_string(node.leases.active().size()),
+  tiles += Tile("Leases", std::to_string(node.scheduler().leases().active().size()),
                 CountText(waiting, "job") + " waiting");
   return tiles;
 }
 
 Html HostMemoryTile(const Node& node) {
-  const HostMemory& memory = node.memory;
-  const std::optional<double> usable = memory.Usable(node.memory_fraction);
+  const HostMemory& memory = node.host().memory();
+  const std::optional<double> usable = node.host().UsableMemory();
   std::optional<double> used;
   if (memory.physical && memory.available) used = *memory.physical - *memory.available;
   const bool over = used && usable && *used > *usable;
@@ -111,21 +81,21 @@ Html HostMemoryTile(const Node& node) {
   return Html(R"(<div class="tile host {}"><h2>Host memory</h2><b>{}</b> in use{}{})"
               "<small>Budget {}: {:g}% of {}{} physical</small></div>",
               over ? "bad" : "", SizeText(used), over ? ", over budget" : "",
-              Bar(used, memory.physical, usable), SizeText(usable), node.memory_fraction * 100,
+              Bar(used, memory.physical, usable), SizeText(usable), node.host().memory_fraction() * 100,
               capped ? "the cgroup's " + SizeText(memory.cgroup_limit) + "; " : "",
               SizeText(memory.physical));
 }
 
 Html Cards(const Node& node) {
-  if (node.gpus.empty()) {
+  if (node.devices().gpus().empty()) {
     return Html(
         R"(<section class="card empty"><h2>No GPUs</h2><p>{} Any that come need no restart. )"
         R"(Host and scheduler <a href="metrics">metrics</a> are served all the same.</p></section>)",
-        node.pci_gpus == 0 ? "There is no NVIDIA GPU on the PCI bus." : "The driver shows none.");
+        node.devices().pci_gpus() == 0 ? "There is no NVIDIA GPU on the PCI bus." : "The driver shows none.");
   }
   const Duration span = PlotSpan(node);
   Html cards;
-  for (const Gpu& gpu : node.gpus) cards += GpuCard(node, gpu, span);
+  for (const Gpu& gpu : node.devices().gpus()) cards += GpuCard(node, gpu, span);
   return Html(R"(<section class="gpus">{}</section>)", cards);
 }
 
@@ -145,8 +115,8 @@ Html CudaProperties(const Node& node) {
     std::vector<std::string> gpus;
   };
   std::vector<Kind> kinds;
-  for (const Gpu& gpu : node.gpus) {
-    const CudaDevice* device = node.CudaDeviceOf(gpu);
+  for (const Gpu& gpu : node.devices().gpus()) {
+    const CudaDevice* device = node.devices().CudaDeviceOf(gpu);
     if (device == nullptr) continue;
     Html properties = PropertiesOf(*device);
     auto kind = std::ranges::find(kinds, properties, &Kind::properties);
@@ -154,10 +124,10 @@ Html CudaProperties(const Node& node) {
     kind->gpus.push_back(std::to_string(gpu.number));
   }
   Html sections;
-  if (node.cuda && !node.cuda->error.empty() && !node.gpus.empty()) {
+  if (node.devices().cuda() && !node.devices().cuda()->error.empty() && !node.devices().gpus().empty()) {
     sections = Html(R"(<p class="note banner warn">CUDA failed to describe the GPUs: )"
                     "<code>{}</code></p>",
-                    node.cuda->error);
+                    node.devices().cuda()->error);
   }
   for (const Kind& kind : kinds) {
     sections += Html(R"(<section class="card cuda"><h2>CUDA properties of GPU {}</h2>{}</section>)",
@@ -175,13 +145,13 @@ Html Head(const Node& node) {
       R"(<link rel="icon" href="data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' )"
       R"(viewBox='0 0 16 16'%3E%3Cpath fill='%23{}' d='M1 8h4v7H1zM6 1h4v14H6zM11 5h4v10h-4z'/%3E)"
       R"(%3C/svg%3E"><style>{}</style>)",
-      kRefreshSeconds, unhealthy > 0 ? Html("{} unhealthy · ", unhealthy) : Html(), node.host_name,
+      kRefreshSeconds, unhealthy > 0 ? Html("{} unhealthy · ", unhealthy) : Html(), node.host().name(),
       unhealthy > 0 ? "d92d20" : "2970d6", Html::Constant<kOverviewStyle>());
 }
 
 Html Header(const Node& node) {
-  const DriverReport& driver = node.driver;
-  Html facts("<span>gputally {}</span> ", node.version);
+  const DriverReport& driver = node.devices().driver();
+  Html facts("<span>gputally {}</span> ", node.host().version());
   if (driver.status == DriverStatus::kOk) {
     for (const auto& [title, version] :
          {std::pair("driver", &driver.version), {"CUDA", &driver.cuda_version}}) {
@@ -189,7 +159,7 @@ Html Header(const Node& node) {
     }
   }
   return Html(R"(<header><h1>{}</h1><p>{}<a href="metrics">Metrics</a></p></header>)",
-              node.host_name, facts);
+              node.host().name(), facts);
 }
 
 }  // namespace

@@ -61,12 +61,12 @@ Html Bar(std::optional<double> part, std::optional<double> whole, std::optional<
 }
 
 Duration PlotSpan(const Node& node) {
-  Time oldest = node.now;
-  for (const Gpu& gpu : node.gpus) {
+  Time oldest = node.now();
+  for (const Gpu& gpu : node.devices().gpus()) {
     if (!gpu.load.points().empty()) oldest = std::min(oldest, gpu.load.points().front().end);
   }
   for (const minutes span : {minutes(1), minutes(5)}) {
-    if (node.now - oldest < span) return span;
+    if (node.now() - oldest < span) return span;
   }
   return LoadHistory::kLength;
 }

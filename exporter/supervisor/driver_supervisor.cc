@@ -2,14 +2,12 @@
 
 #include "base/units.h"
 #include "supervisor/driver_child.h"
-#include "supervisor/wall_clock.h"
+#include "loop/now.h"
 #include "supervisor/wire.h"
 
 namespace gputally {
 namespace {
 
-using std::chrono::milliseconds;
-using std::chrono::minutes;
 
 constexpr size_t kMaxLineBytes = 32U << 20U;
 
@@ -21,9 +19,7 @@ DriverSupervisor::DriverSupervisor(EventLoop& loop, Node& node, nvml::Options op
       node_(node),
       options_(std::move(options)),
       on_change_(std::move(on_change)),
-      restart_delay_(milliseconds(100),
-                     std::clamp<Duration>(options_.SlowPace(), milliseconds(1600), minutes(1))),
-      patience_(options_.interval + options_.timeout, minutes(5)),
+      policy_(options_.interval, options_.timeout, options_.SlowPace()),
       restart_(loop, [this] { Start(); }),
       silence_(loop, [this] { CheckSilence(); }) {
   restart_.After({});
@@ -37,7 +33,7 @@ void DriverSupervisor::Pause(const std::string& reason) {
 void DriverSupervisor::Resume() {
   if (std::exchange(wanted_, true)) return;
   SetStatus({.status = DriverStatus::kStarting});
-  restart_delay_.Reset();
+  policy_.ForgetFailures();
   if (!child_) return Start();
   silence_.After(options_.timeout);
 }
@@ -48,16 +44,16 @@ void DriverSupervisor::Stop() {
   if (child_) child_->Stop();
 }
 
-bool DriverSupervisor::settled() const {
-  if (node_.driver.status == DriverStatus::kOk) return std::ssize(heard_from_) >= node_.driver.gpus;
-  return node_.driver.status != DriverStatus::kStarting;
+bool DriverSupervisor::heard_from_all() const {
+  if (status() == DriverStatus::kOk) return std::ssize(heard_from_) >= node_.devices().driver().gpus;
+  return status() != DriverStatus::kStarting;
 }
 
 void DriverSupervisor::Start() {
   partial_line_.clear();
   heard_from_.clear();
   heartbeat_.reset();
-  started_ = last_life_ = Clock::now();
+  policy_.OnStart(Clock::now());
   const ChildProcess::Launch launch{"/proc/self/exe", std::string(kDriverChildName),
                                     Environment("NOTIFY_SOCKET"), wire::Encode(options_)};
   try {
@@ -68,7 +64,7 @@ void DriverSupervisor::Start() {
   } catch (const std::system_error& error) {
     SetStatus({.status = DriverStatus::kError,
                .detail = std::string("cannot start the driver child: ") + error.what()});
-    restart_.After(restart_delay_.Next());
+    restart_.After(policy_.NextDelay(/*list_changed=*/false));
   }
 }
 
@@ -91,19 +87,25 @@ void DriverSupervisor::OnOutput(std::string_view bytes) {
 
 void DriverSupervisor::Handle(const DriverReport& report) {
   if (report.status != DriverStatus::kOk) return Abandon(report.status, report.detail);
+  // NVML can count its GPUs without the driver. So after the first heartbeat, only a GPU's report
+  // shows that the driver still works.
   const bool is_life = !std::exchange(heartbeat_, report) || report.gpus == 0;
-  if (is_life) last_life_ = Clock::now();
-  if (is_life || node_.driver.status == DriverStatus::kOk) SetStatus(report);
+  if (is_life) policy_.OnSignOfLife(Clock::now());
+  if (is_life || status() == DriverStatus::kOk) SetStatus(report);
+}
+
+void DriverSupervisor::Handle(const GpuIdentity& identity) {
+  node_.ChangeDevices([&](Devices& devices) { devices.Admit(identity); });
 }
 
 void DriverSupervisor::Handle(const GpuReport& report) {
-  last_life_ = Clock::now();
-  if (node_.driver.status != DriverStatus::kOk) SetStatus(heartbeat_.value());
+  const Moment now = Now();
+  policy_.OnSignOfLife(now.steady);
+  if (status() != DriverStatus::kOk) SetStatus(heartbeat_.value());
   heard_from_.insert(report.identity.index);
-  node_.Apply(report, last_life_);
-  const Gpu* gpu = node_.FindGpu(report.identity.uuid);
+  const Gpu* gpu = node_.Apply(report, now);
   if (gpu != nullptr) {
-    log_.Health(*gpu);
+    log_.Health(*gpu, now.steady);
   } else {
     const std::string text = "GPU " + std::to_string(report.identity.index) +
                              " does not tell its UUID, so it has no series";
@@ -113,11 +115,12 @@ void DriverSupervisor::Handle(const GpuReport& report) {
 }
 
 void DriverSupervisor::Handle(const XidReport& report) {
-  Gpu* gpu = node_.FindGpu(report.uuid);
+  const Gpu* gpu = node_.devices().Find(report.uuid);
   if (gpu == nullptr) return;
-  node_.CountXid(*gpu, report.xid, WallSeconds());
-  log_.Xid(*gpu, report.xid);
-  log_.Health(*gpu);
+  const Moment now = Now();
+  node_.ChangeDevices([&](Devices& devices) { devices.CountXid(report.uuid, report.xid, now.wall); });
+  log_.Xid(*gpu, report.xid, now.steady);
+  log_.Health(*gpu, now.steady);
   on_change_(nullptr);
 }
 
@@ -127,60 +130,63 @@ void DriverSupervisor::OnExit(const std::string& failure) {
   }
   child_.reset();
   silence_.Cancel();
-  if (last_life_ - started_ > 2 * options_.SlowPace()) restart_delay_.Reset();
-  if (wanted_) restart_.After(restart_delay_.Next());
+  if (wanted_) restart_.After(policy_.NextDelay(/*list_changed=*/status() == DriverStatus::kStarting));
   on_change_(nullptr);
 }
 
 void DriverSupervisor::CheckSilence() {
   if (!child_) return;
   if (child_->stopping()) {
-    if (node_.driver.status != DriverStatus::kStarting) return;
+    if (status() != DriverStatus::kStarting) return;
     return SetStatus(
         {.status = DriverStatus::kHung, .detail = "the old driver child will not end"});
   }
   const Time now = Clock::now();
-  const Duration limit = options_.interval + options_.timeout;
-  const std::string detail = "the driver has not answered for " + FormatDuration(limit);
-  if (now >= last_life_ + patience_.current()) {
-    patience_.Next();
-    Abandon(DriverStatus::kHung, detail);
-    return;
+  const ChildPolicy::Silence silence = policy_.CheckSilence(now);
+  const std::string detail = "the driver has not answered for " + FormatDuration(policy_.silence_limit());
+  switch (silence.kind) {
+    case ChildPolicy::Silence::Kind::kGiveUp:
+      return Abandon(DriverStatus::kHung, detail);
+    case ChildPolicy::Silence::Kind::kHung:
+      silence_.At(silence.next_check);
+      return SetStatus({.status = DriverStatus::kHung, .detail = detail});
+    case ChildPolicy::Silence::Kind::kNone:
+      return silence_.At(std::min(silence.next_check, MarkSilentGpusDown(now)));
   }
-  if (now >= last_life_ + limit) {
-    SetStatus({.status = DriverStatus::kHung, .detail = detail});
-    silence_.At(std::min(now + limit, last_life_ + patience_.current()));
-    return;
-  }
-  Time next = last_life_ + limit;
-  for (Gpu& gpu : node_.gpus) {
-    if (!gpu.up()) continue;
-    if (now < gpu.last_report + limit) {
-      next = std::min(next, gpu.last_report + limit);
-      continue;
-    }
-    node_.MarkDown(gpu);
-    log_.Health(gpu);
-    on_change_(nullptr);
-  }
-  if (last_life_ - started_ > 2 * patience_.current()) patience_.Reset();
-  silence_.At(next);
 }
 
-void DriverSupervisor::Abandon(DriverStatus status, const std::string& detail) {
-  // Looking again for a driver that is not there is no restart.
-  const bool was_working = node_.driver.status == DriverStatus::kOk;
-  if (was_working || status == DriverStatus::kCrashed || status == DriverStatus::kHung) {
-    ++node_.driver_restarts;
+// Returns when the next of the others will have been silent for too long.
+Time DriverSupervisor::MarkSilentGpusDown(Time now) {
+  Time next = Time::max();
+  for (const Gpu& gpu : node_.devices().gpus()) {
+    if (!gpu.up()) continue;
+    if (const Time deadline = gpu.last_report + policy_.silence_limit(); now < deadline) {
+      next = std::min(next, deadline);
+      continue;
+    }
+    node_.ChangeDevices([&](Devices& devices) { devices.MarkDown(gpu.identity.uuid); });
+    log_.Health(gpu, now);
+    on_change_(nullptr);
+  }
+  return next;
+}
+
+void DriverSupervisor::Abandon(DriverStatus why, const std::string& detail) {
+  // Looking again for a driver that is not there does not count as a restart.
+  const bool was_working = status() == DriverStatus::kOk;
+  if (was_working || why == DriverStatus::kCrashed || why == DriverStatus::kHung) {
+    node_.ChangeDevices([](Devices& devices) { devices.CountDriverRestart(); });
   }
   child_->Stop();
-  SetStatus({.status = status, .detail = detail});
+  SetStatus({.status = why, .detail = detail});
 }
 
 void DriverSupervisor::SetStatus(const DriverReport& report) {
   node_.Apply(report);
-  node_.RecordSource("nvml", report.status == DriverStatus::kOk, WallSeconds());
-  log_.Status(report);
+  const Moment now = Now();
+  const bool ok = report.status == DriverStatus::kOk;
+  node_.host().RecordRead(Source::kNvml, ok ? "" : std::string(NameOf(report.status)), now.wall);
+  log_.Status(report, now.steady);
   on_change_(nullptr);
 }
 

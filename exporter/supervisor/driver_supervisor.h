@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "loop/backoff.h"
+#include "supervisor/child_policy.h"
 #include "loop/child_process.h"
 #include "loop/event_loop.h"
 #include "model/node.h"
@@ -31,20 +31,23 @@ class DriverSupervisor {
   bool has_child() const { return child_.has_value(); }
 
   // Whether the driver has failed, or every GPU has been heard from.
-  bool settled() const;
+  bool heard_from_all() const;
 
  private:
   void Start();
   void OnOutput(std::string_view bytes);
   void Handle(const DriverReport& report);
-  void Handle(const GpuIdentity& identity) { node_.Admit(identity); }
+  void Handle(const GpuIdentity& identity);
   void Handle(const GpuReport& report);
   void Handle(const XidReport& report);
   void Handle(const Notice& notice) { log_.Once(notice); }
   void OnExit(const std::string& failure);
   void CheckSilence();
-  void Abandon(DriverStatus status, const std::string& detail);
+  Time MarkSilentGpusDown(Time now);
+  void Abandon(DriverStatus why, const std::string& detail);
   void SetStatus(const DriverReport& report);
+
+  DriverStatus status() const { return node_.devices().driver().status; }
 
   EventLoop& loop_;
   Node& node_;
@@ -55,14 +58,9 @@ class DriverSupervisor {
   std::optional<ChildProcess> child_;
   std::string partial_line_;
   std::set<int> heard_from_;
-  Time started_;
   std::optional<DriverReport> heartbeat_;
-  // NVML can count its GPUs without the driver, so only a GPU's report is a sign of life.
-  Time last_life_;
   bool wanted_ = true;
-  Backoff restart_delay_;
-  // A large node can take longer to initialize than the timeout, so each hang buys more time.
-  Backoff patience_;
+  ChildPolicy policy_;
   EventLoop::Timer restart_;
   EventLoop::Timer silence_;
 };

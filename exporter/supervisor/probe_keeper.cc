@@ -1,7 +1,7 @@
 #include "supervisor/probe_keeper.h"
 
 #include "base/log.h"
-#include "supervisor/wall_clock.h"
+#include "loop/now.h"
 
 namespace gputally {
 
@@ -31,7 +31,7 @@ void ProbeKeeper::Cancel() {
 }
 
 void ProbeKeeper::Start() {
-  for (const Gpu& gpu : node_.gpus) {
+  for (const Gpu& gpu : node_.devices().gpus()) {
     if (gpu.up()) stamps_[gpu.identity.uuid] = StampOf(gpu);
   }
   awaited_ = true;
@@ -42,9 +42,9 @@ void ProbeKeeper::Start() {
 
 void ProbeKeeper::OnDone(const Probe::Result& result) {
   awaited_ = false;
-  node_.RecordSource("cuda", result.failure.empty(), WallSeconds());
+  node_.host().RecordRead(Source::kCuda, result.failure, WallNow());
   if (result.report) {
-    node_.cuda = result.report;
+    node_.ChangeDevices([&](Devices& devices) { devices.SetCuda(*result.report); });
     for (const CudaDevice& device : result.report->devices) stamps_.try_emplace(device.uuid);
   } else {
     deadline_.Next();
@@ -56,7 +56,7 @@ void ProbeKeeper::OnDone(const Probe::Result& result) {
   } else {
     retry_time_ = Clock::now() + retry_delay_.Next();
     // Where there is no driver, one line has said so already.
-    const bool has_gpus = !node_.gpus.empty();
+    const bool has_gpus = !node_.devices().gpus().empty();
     if (has_gpus && std::exchange(logged_failure_, result.failure) != result.failure) {
       log::Warning("no CUDA properties: {}", result.failure);
     }
@@ -65,7 +65,7 @@ void ProbeKeeper::OnDone(const Probe::Result& result) {
 }
 
 std::string ProbeKeeper::StampOf(const Gpu& gpu) const {
-  return fmt::format("{} {} {}", node_.driver.version, node_.driver.gpus,
+  return fmt::format("{} {} {}", node_.devices().driver().version, node_.devices().driver().gpus,
                      gpu.tally[Reading::kMigEnabled] == 1);
 }
 

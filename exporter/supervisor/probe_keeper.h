@@ -26,7 +26,7 @@ class ProbeKeeper {
   void Cancel();
 
   bool has_child() const { return probe_ && probe_->running(); }
-  bool settled() const { return !awaited_; }
+  bool awaited() const { return awaited_; }
 
  private:
   void Start();

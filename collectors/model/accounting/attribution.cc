@@ -1,12 +1,13 @@
 #include "model/accounting/attribution.h"
 
+#include "model/accounting/stay.h"
+
 #include <algorithm>
 #include <set>
 
 namespace gputally {
 namespace {
 
-using Shares = std::map<Tenant, double>;
 
 Tenant Nobody() { return {.owner = Owner::Unknown()}; }
 
@@ -29,11 +30,15 @@ std::optional<double> MeanWatts(const std::vector<Slice>& slices) {
 
 class Attributor {
  public:
-  Attributor(const Usage& usage, const Claims& claims, const std::function<Owner(Owner)>& publish)
-      : usage_(usage), claims_(claims), publish_(publish) {}
+  Attributor(const Usage& usage, std::span<const Allocation> allocations, const std::function<Owner(Owner)>& publish)
+      : usage_(usage), allocations_(allocations), publish_(publish) {
+    for (const Allocation& each : allocations) {
+      if (each.IsAnonymous()) anonymous_[each.instance].push_back(&each);
+    }
+  }
 
   void ChargeSlice(const Slice& slice, double joules) {
-    const Shares held = HeldSeconds(slice);
+    const Shares held = HeldSeconds(Stays(slice.holders, slice.start, slice.end));
     for (const auto& [tenant, seconds] : held) bill_.charges[tenant].held += seconds;
 
     const bool partitioned = std::ranges::any_of(
@@ -61,8 +66,10 @@ class Attributor {
     for (size_t i = 0; i < usage_.processes.size(); ++i) {
       if (usage_.processes[i].running) running.push_back(i);
     }
-    const Time end_of_time = Time::max() - Duration(1);
-    for (const Tenant& tenant : Holders(running, end_of_time)) bill_.charges[tenant].processes = 0;
+    // Only what has not ended yet reaches the end of time.
+    for (const Stay& stay : Stays(running, Time::max() - Duration(1), Time::max())) {
+      bill_.charges[stay.tenant].processes = 0;
+    }
     for (const size_t i : running) {
       Charge& charge = bill_.charges[Published(TenantOf(i))];
       ++*charge.processes;
@@ -73,12 +80,12 @@ class Attributor {
   }
 
  private:
-  // Where the job map names a single job, whatever runs there is that job's.
+  // Where a single job was given the GPU or the instance, whatever runs there is that job's.
   Tenant WithJob(Tenant tenant) const {
-    auto jobs = claims_.jobs.find(tenant.instance);
-    if (jobs == claims_.jobs.end()) jobs = claims_.jobs.find(kWholeGpu);
-    if (tenant.owner.slurm_job.empty() && jobs != claims_.jobs.end() && jobs->second.size() == 1) {
-      tenant.owner.slurm_job = jobs->second.front();
+    auto jobs = anonymous_.find(tenant.instance);
+    if (jobs == anonymous_.end()) jobs = anonymous_.find(kWholeGpu);
+    if (tenant.owner.slurm_job.empty() && jobs != anonymous_.end() && jobs->second.size() == 1) {
+      tenant.owner.slurm_job = jobs->second.front()->owner.slurm_job;
     }
     return tenant;
   }
@@ -92,48 +99,34 @@ class Attributor {
     return WithJob({process.instance, process.identity.owner});
   }
 
-  std::set<Tenant> Holders(const std::vector<size_t>& processes, Time when) const {
-    std::set<Tenant> holders;
-    for (const size_t i : processes) holders.insert(TenantOf(i));
-    for (const Allocation& lease : claims_.leases) {
-      if (lease.start <= when && when < lease.end) holders.insert(WithJob({.owner = lease.owner}));
+  // Who held the GPU between two times: these processes' owners, and those to whom it was given.
+  std::vector<Stay> Stays(const std::vector<size_t>& processes, Time from, Time to) const {
+    const auto during = [&](const Allocation& allocation, Tenant tenant) {
+      return Stay{std::move(tenant), std::max(from, allocation.start.value_or(from)),
+                  std::min(to, allocation.end)};
+    };
+    std::vector<Stay> stays;
+    stays.reserve(processes.size() + allocations_.size());
+    for (const size_t i : processes) stays.push_back({TenantOf(i), from, to});
+    for (const Allocation& each : allocations_) {
+      if (!each.IsAnonymous()) stays.push_back(during(each, WithJob({each.instance, each.owner})));
     }
-    for (const auto& [instance, jobs] : claims_.jobs) {
-      for (const std::string& job : jobs) {
-        const bool sole = jobs.size() == 1;
-        const Tenant absent{instance, {.user = Owner::Unknown().user, .slurm_job = job}};
-        const bool has_come = std::ranges::any_of(holders, [&](const Tenant& holder) {
-          const bool within = absent.instance == kWholeGpu || holder.instance == absent.instance;
-          return within && (sole || holder.owner.slurm_job == job);
-        });
-        if (!has_come) holders.insert(absent);
+    // An anonymous job stands in for its user only while that user is not there.
+    for (const auto& [instance, jobs] : anonymous_) {
+      const bool sole = jobs.size() == 1;
+      for (const Allocation* job : jobs) {
+        const auto is_its_user = [&](const Tenant& tenant) {
+          const bool within = job->instance == kWholeGpu || tenant.instance == job->instance;
+          return within && (sole || tenant.owner.slurm_job == job->owner.slurm_job);
+        };
+        for (Stay& gap : Without(during(*job, {instance, job->owner}), stays, is_its_user)) {
+          stays.push_back(std::move(gap));
+        }
       }
     }
-    std::set<Tenant> published;
-    for (const Tenant& holder : holders) published.insert(Published(holder));
-    return published;
-  }
-
-  // Those who hold a GPU or an instance at the same time share its seconds equally.
-  Shares HeldSeconds(const Slice& slice) const {
-    std::set<Time> cuts = {slice.end};
-    for (const Allocation& lease : claims_.leases) {
-      cuts.insert(std::clamp(lease.start, slice.start, slice.end));
-      cuts.insert(std::clamp(lease.end, slice.start, slice.end));
-    }
-    cuts.erase(slice.start);
-    Shares held;
-    Time from = slice.start;
-    for (const Time to : cuts) {
-      const std::set<Tenant> holders = Holders(slice.holders, from);
-      std::map<int, int> counts;
-      for (const Tenant& holder : holders) ++counts[holder.instance];
-      for (const Tenant& holder : holders) {
-        held[holder] += Seconds(to - from) / counts[holder.instance];
-      }
-      from = to;
-    }
-    return held;
+    std::erase_if(stays, [](const Stay& stay) { return stay.from >= stay.to; });
+    for (Stay& stay : stays) stay.tenant = Published(std::move(stay.tenant));
+    return stays;
   }
 
   // Shares that sum to 1.
@@ -162,14 +155,15 @@ class Attributor {
   }
 
   const Usage& usage_;
-  const Claims& claims_;
+  std::span<const Allocation> allocations_;
+  std::map<int, std::vector<const Allocation*>> anonymous_;  // By instance.
   const std::function<Owner(Owner)>& publish_;
   Bill bill_;
 };
 
 }  // namespace
 
-Bill Attribute(const Usage& usage, const Claims& claims, double joules,
+Bill Attribute(const Usage& usage, std::span<const Allocation> allocations, double joules,
                const std::function<Owner(Owner)>& publish) {
   const double watts = MeanWatts(usage.slices).value_or(1);
   // Power is not read during an outage, but the counter's joules cover it.
@@ -180,7 +174,7 @@ Bill Attribute(const Usage& usage, const Claims& claims, double joules,
   double total = 0;
   for (const Slice& slice : usage.slices) total += weight(slice);
 
-  Attributor attributor(usage, claims, publish);
+  Attributor attributor(usage, allocations, publish);
   for (const Slice& slice : usage.slices) {
     attributor.ChargeSlice(slice, total > 0 ? joules * weight(slice) / total : 0);
   }

@@ -6,29 +6,11 @@
 #include <optional>
 #include <vector>
 
+#include <span>
+#include "model/accounting/allocation.h"
 #include "model/devices/report.h"
 
 namespace gputally {
-
-// An owner on a GPU, or on one of its MIG instances.
-struct Tenant {
-  int instance = kWholeGpu;
-  Owner owner;
-
-  auto operator<=>(const Tenant&) const = default;
-};
-
-// A claim on a GPU that needs no process: a lease.
-struct Allocation {
-  Owner owner;
-  Time start;
-  Time end = Time::max();
-};
-
-struct Claims {
-  std::vector<Allocation> leases;
-  std::map<int, std::vector<std::string>> jobs;  // From the job map, by instance.
-};
 
 struct Charge {
   double busy = 0;
@@ -41,13 +23,17 @@ struct Charge {
 
 // One report's busy time and energy, each shared out in full.
 struct Bill {
+  std::string gpu;  // Its UUID.
+  WallTime start;
+  WallTime end;
   std::map<Tenant, Charge> charges;
   double split_seconds = 0;  // Busy time that was divided by estimate.
   double idle_joules = 0;    // Used while nobody held the GPU.
 };
 
-// Owners for whom `publish` gives the same result are one owner.
-Bill Attribute(const Usage& usage, const Claims& claims, double joules,
+// Shares out the usage of one GPU, given the allocations on it. Owners for whom `publish` gives the
+// same result are one owner. The bill's GPU and dates are left for the caller to fill in.
+Bill Attribute(const Usage& usage, std::span<const Allocation> allocations, double joules,
                const std::function<Owner(Owner)>& publish = std::identity());
 
 }  // namespace gputally

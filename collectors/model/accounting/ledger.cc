@@ -5,7 +5,8 @@
 namespace gputally {
 namespace {
 
-// These two make the sums hold, so neither the cap nor the choice of labels applies to them.
+// "unknown" and "other" take what no named owner does, so that the owners of a GPU sum to its own
+// counters. Neither the cap nor the choice of labels applies to them.
 bool IsRemainder(const Owner& owner) {
   return owner == Owner::Unknown() || owner == Owner::Other();
 }
@@ -16,10 +17,10 @@ void Add(std::optional<double>& sum, std::optional<double> value) {
 
 }  // namespace
 
-void Ledger::Post(const std::string& uuid, const Bill& bill, bool has_busy, bool has_energy,
+void Ledger::Post(const Bill& bill, bool has_busy, bool has_energy,
                   Time now) {
-  DropGauges(uuid);
-  Accounts& accounts = accounts_[uuid];
+  DropGauges(bill.gpu);
+  Accounts& accounts = accounts_[bill.gpu];
   for (const auto& [billed, charge] : bill.charges) {
     Tenant tenant = billed;
     if (!IsRemainder(tenant.owner) && !accounts.contains(tenant)) {

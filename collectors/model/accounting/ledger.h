@@ -32,7 +32,7 @@ class Ledger {
 
   // The bill names owners as Published gives them. `has_busy` and `has_energy` tell whether the GPU
   // measures them at all.
-  void Post(const std::string& uuid, const Bill& bill, bool has_busy, bool has_energy, Time now);
+  void Post(const Bill& bill, bool has_busy, bool has_energy, Time now);
 
   // For a GPU that does not answer: its owners' gauges become unknown.
   void DropGauges(const std::string& uuid);

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <compare>
 #include <cstdint>
-#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,13 +25,19 @@ struct Owner {
 };
 
 struct OwnerLabel {
-  std::string_view name;
+  std::string_view name;   // For labels, JSON and stored files. It never changes once released.
+  std::string_view title;  // For people.
   std::string Owner::* part;
 };
 
 inline constexpr OwnerLabel kOwnerLabels[] = {
-    {"user", &Owner::user}, {"slurm_job", &Owner::slurm_job}, {"namespace", &Owner::k8s_namespace},
-    {"pod", &Owner::pod},   {"container", &Owner::container}, {"unit", &Owner::unit}};
+    {"user", "user", &Owner::user},
+    {"slurm_job", "job", &Owner::slurm_job},
+    {"namespace", "namespace", &Owner::k8s_namespace},
+    {"pod", "pod", &Owner::pod},
+    {"container", "container", &Owner::container},
+    {"unit", "unit", &Owner::unit},
+};
 
 // Pids are used again; a pid and a start time (in clock ticks since boot) are not.
 struct ProcessId {
@@ -55,14 +60,11 @@ struct ProcessIdentity {
 
 inline constexpr int kWholeGpu = -1;
 
-// A GPU by index, or one of its MIG instances, as a job-mapping file's name gives it.
-struct JobSlot {
-  int gpu = 0;
+// An owner on a GPU, or on one of its MIG instances.
+struct Tenant {
   int instance = kWholeGpu;
-
-  auto operator<=>(const JobSlot&) const = default;
+  Owner owner;
+  auto operator<=>(const Tenant&) const = default;
 };
-
-using JobMap = std::map<JobSlot, std::vector<std::string>>;
 
 }  // namespace gputally

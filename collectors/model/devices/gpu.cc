@@ -7,19 +7,19 @@ namespace {
 
 struct Symptom {
   Reading reading;
-  std::string_view reason;
+  Reason reason;
   bool lasts = false;  // A failed read does not cure it; only a read of 0 does.
 };
 
 // Each makes the GPU unhealthy while it is above 0.
 constexpr Symptom kSymptoms[] = {
-    {Reading::kEccUncorrected, "ecc_uncorrected", true},
-    {Reading::kRemapPending, "remap_pending", true},
-    {Reading::kRemapFailed, "remap_failed", true},
-    {Reading::kRetirementPending, "retirement_pending", true},
-    {Reading::kRecoveryAction, "recovery_action"},
-    {Reading::kThrottledHwThermal, "hw_thermal"},
-    {Reading::kThrottledHwPowerBrake, "hw_power_brake"},
+    {Reading::kEccUncorrected, Reason::kEccUncorrected, true},
+    {Reading::kRemapPending, Reason::kRemapPending, true},
+    {Reading::kRemapFailed, Reason::kRemapFailed, true},
+    {Reading::kRetirementPending, Reason::kRetirementPending, true},
+    {Reading::kRecoveryAction, Reason::kRecoveryAction},
+    {Reading::kThrottledHwThermal, Reason::kHwThermal},
+    {Reading::kThrottledHwPowerBrake, Reason::kHwPowerBrake},
 };
 
 }  // namespace
@@ -52,7 +52,8 @@ std::optional<double> Gpu::Update(const GpuReport& unfiltered, Time now) {
     const std::optional<double>& value = readings[symptom.reading];
     if (value || !symptom.lasts) symptoms[symptom.reading] = value > 0;
   }
-  UpdateParts(report);
+  rates.Update(tally, now);
+  UpdateParts(report, now);
   processes.clear();
   for (const GpuProcess& process : report.usage.processes) {
     if (process.running) processes.push_back(process);
@@ -60,14 +61,14 @@ std::optional<double> Gpu::Update(const GpuReport& unfiltered, Time now) {
   return joules;
 }
 
-void Gpu::UpdateParts(const GpuReport& report) {
+void Gpu::UpdateParts(const GpuReport& report, Time now) {
   for (auto& [link, link_tally] : links) {
     if (!report.links.contains(link)) link_tally.Suspend();
   }
   for (const auto& [link, readings] : report.links) links[link].Update(readings);
 
   if (!report.instances) {
-    for (auto& [id, instance] : instances) instance.tally.Suspend();
+    for (auto& [id, instance] : instances) instance.Suspend();
     return;
   }
   std::erase_if(instances, [&](const auto& entry) {
@@ -79,6 +80,7 @@ void Gpu::UpdateParts(const GpuReport& report) {
     instance.uuid = reported.uuid;
     instance.profile = reported.profile;
     instance.tally.Update(reported.readings);
+    instance.rates.Update(instance.tally, now);
   }
 }
 
@@ -90,21 +92,28 @@ void Gpu::MarkDown() {
 void Gpu::DropGauges(const Readings& increments) {
   tally.Suspend(increments);
   for (auto& [link, link_tally] : links) link_tally.Suspend();
-  for (auto& [id, instance] : instances) instance.tally.Suspend();
+  for (auto& [id, instance] : instances) instance.Suspend();
   processes.clear();
-  held_idle_seconds = 0;
+  rates = {};
 }
 
-void Gpu::CountXid(int xid, double timestamp) {
-  xids[xid] = {xids[xid].count + 1, timestamp};
+void Gpu::CountXid(int xid, WallTime now) {
+  xids[xid] = {xids[xid].count + 1, now};
   if (!hardware_xid && MeaningOf(xid).cause == XidCause::kHardware) hardware_xid = xid;
   if (MeaningOf(xid).cause == XidCause::kHardware) energy_meter.ForgetAbsence();
 }
 
-std::vector<std::string_view> Gpu::UnhealthyReasons() const {
-  std::vector<std::string_view> reasons;
-  if (!up()) reasons.emplace_back("down");
-  if (hardware_xid) reasons.emplace_back("xid");
+void Gpu::ClearFault() {
+  hardware_xid.reset();
+  // A symptom that the latest reading still shows is kept. The others were only remembered because
+  // their reading had begun to fail.
+  for (const Reading reading : Readings::Keys()) symptoms[reading] &= tally.Latest(reading) > 0;
+}
+
+std::vector<Reason> Gpu::UnhealthyReasons() const {
+  std::vector<Reason> reasons;
+  if (!up()) reasons.push_back(Reason::kDown);
+  if (hardware_xid) reasons.push_back(Reason::kXid);
   for (const Symptom& symptom : kSymptoms) {
     if (up() && symptoms[symptom.reading]) reasons.push_back(symptom.reason);
   }

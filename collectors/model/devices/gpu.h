@@ -9,6 +9,8 @@
 #include "model/devices/counter_filter.h"
 #include "model/devices/energy_meter.h"
 #include "model/devices/load_history.h"
+#include "model/devices/rates.h"
+#include "model/devices/reason.h"
 #include "model/devices/report.h"
 #include "model/devices/tally.h"
 
@@ -18,14 +20,21 @@ struct MigInstance {
   std::string uuid;
   std::string profile;
   Tally tally;
+  Rates rates;
+
+  void Suspend() {
+    tally.Suspend();
+    rates = {};
+  }
 };
 
 struct XidCount {
   double count = 0;
-  double last_timestamp = 0;  // Seconds since the Unix epoch.
+  WallTime last;
 };
 
-// All that is known about one GPU. It outlives the driver child, and the GPU too.
+// All that is known about one GPU. The record stays when the driver child is replaced, and when
+// the GPU itself goes away. Only Devices changes it.
 struct Gpu {
   int number = 0;  // Its NVML index when first seen: the `gpu` label.
   GpuIdentity identity;
@@ -33,6 +42,7 @@ struct Gpu {
   Time last_report;
 
   Tally tally;
+  Rates rates;
   std::map<int, Tally> links;
   std::map<int, MigInstance> instances;
   CounterFilter counter_filter;
@@ -45,9 +55,6 @@ struct Gpu {
   EnumArray<Reading, bool> symptoms;
 
   std::vector<GpuProcess> processes;
-  std::optional<double> split_seconds;
-  std::optional<double> idle_joules;
-  double held_idle_seconds = 0;  // How long it has been held and idle without a break.
 
   bool up() const { return condition != GpuCondition::kLost; }
 
@@ -62,17 +69,20 @@ struct Gpu {
   // Forgets all that describes the present; counters stay.
   void MarkDown();
 
-  void CountXid(int xid, double timestamp);
+  void CountXid(int xid, WallTime now);
+
+  void ClearFault();
 
   // Why it should get no work; empty if it is healthy.
-  std::vector<std::string_view> UnhealthyReasons() const;
+  std::vector<Reason> UnhealthyReasons() const;
+  bool healthy() const { return UnhealthyReasons().empty(); }
 
   // Its UUID, or its number in decimal.
   bool IsNamed(std::string_view name) const;
 
  private:
   void DropGauges(const Readings& increments);
-  void UpdateParts(const GpuReport& report);
+  void UpdateParts(const GpuReport& report, Time now);
 };
 
 }  // namespace gputally

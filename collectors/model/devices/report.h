@@ -8,31 +8,11 @@
 
 #include "model/accounting/owner.h"
 #include "model/devices/reading.h"
+#include "model/devices/driver_status.h"
 #include "model/time.h"
 
 // What the driver child tells the serving process.
 namespace gputally {
-
-enum class DriverStatus {
-  kOk,
-  kStarting,
-  kNoLibrary,
-  kNotLoaded,
-  kVersionMismatch,
-  kNoPermission,
-  kError,
-  kHung,
-  kCrashed,
-  kPaused,
-  kAsleep,
-};
-
-constexpr std::string_view NameOf(DriverStatus status) {
-  constexpr std::string_view kNames[] = {
-      "ok",   "starting", "no_library", "not_loaded", "version_mismatch", "no_permission", "error",
-      "hung", "crashed",  "paused",     "asleep"};
-  return kNames[static_cast<size_t>(status)];
-}
 
 // Sent every interval. After any status but kOk the child exits.
 struct DriverReport {

@@ -1,28 +1,14 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
+#include <map>
 #include <optional>
+#include <string>
+#include <utility>
+#include "model/host/memory.h"
+#include "model/host/source.h"
+#include "model/time.h"
 
 namespace gputally {
-
-// In bytes.
-struct HostMemory {
-  std::optional<double> physical;
-  std::optional<double> available;
-  std::optional<double> cgroup_limit;
-  bool limit_unknown = false;  // A cgroup is named, and has not been read.
-
-  // That fraction of what the machine and the cgroup allow, rounded down to whole bytes.
-  std::optional<double> Usable(double fraction) const {
-    if (!physical || limit_unknown) return std::nullopt;
-    const double allowed = std::min(*physical, cgroup_limit.value_or(*physical));
-    // Not floor(): 0.29 * 100 is 28.999999999999996. A fraction that was written as a percentage
-    // may also be one step below the nearest double.
-    const double nearest = std::round(fraction * allowed);
-    return nearest / allowed > std::nextafter(fraction, 2.0) ? nearest - 1 : nearest;
-  }
-};
 
 // The serving process itself, in base units.
 struct ProcessStats {
@@ -32,6 +18,49 @@ struct ProcessStats {
   std::optional<double> start_time;  // Seconds since the Unix epoch.
   std::optional<double> open_fds;
   std::optional<double> max_fds;
+  std::optional<double> dropped_log_lines;
+};
+
+struct SourceState {
+  std::string failure;  // Why its latest read failed; empty if it did not.
+  std::optional<WallTime> last_success;
+
+  bool up() const { return failure.empty(); }
+};
+
+struct HostOptions {
+  std::string name;
+  std::string version;  // gputally's.
+  double memory_fraction = 1;
+};
+
+// The machine apart from its GPUs, and gputally's own state on it. Not thread-safe.
+class Host {
+ public:
+  explicit Host(HostOptions options) : options_(std::move(options)) {}
+
+  void SetMemory(std::optional<double> physical, std::optional<double> available);
+  // Nothing if the cgroup has no limit.
+  void SetCgroupLimit(std::optional<double> limit);
+  void ForgetCgroupLimit();
+  void SetProcess(const ProcessStats& process) { process_ = process; }
+  // `failure` is empty after a success. Returns whether it is a new one, which deserves a log line.
+  bool RecordRead(Source source, std::string failure, WallTime now);
+
+  const std::string& name() const { return options_.name; }
+  const std::string& version() const { return options_.version; }
+  const HostMemory& memory() const { return memory_; }
+  double memory_fraction() const { return options_.memory_fraction; }
+  std::optional<double> UsableMemory() const { return memory_.Usable(options_.memory_fraction); }
+  const ProcessStats& process() const { return process_; }
+  // Those that have been read, or have failed, at least once.
+  const std::map<Source, SourceState>& sources() const { return sources_; }
+
+ private:
+  HostOptions options_;
+  HostMemory memory_;
+  ProcessStats process_;
+  std::map<Source, SourceState> sources_;
 };
 
 }  // namespace gputally

@@ -6,12 +6,12 @@ namespace gputally {
 namespace {
 
 // Ended leases wait for their GPU's next report, which may never come.
-constexpr size_t kMaxEnded = 256;
+constexpr size_t kMaxEnded = 4096;
 
 }  // namespace
 
-bool Lease::Covers(const std::string& uuid) const {
-  return std::ranges::find(gpus, uuid) != gpus.end();
+Allocation Lease::On(const std::string& uuid) const {
+  return {.gpu = uuid, .owner = owner, .start = start, .source = AllocationSource::kLease, .process = process, .memory = memory, .exclusive = exclusive};
 }
 
 void Leases::Grant(Lease lease, Time now) {
@@ -19,8 +19,10 @@ void Leases::Grant(Lease lease, Time now) {
   End(pid, now);
   for (const std::string& uuid : lease.gpus) {
     History& history = histories_[uuid];
-    if (history.leases++ == 0) history.leased_since = now;
+    if (history.pids.empty()) history.leased_since = now;
+    history.pids.insert(pid);
   }
+  ++counts_[lease.uid];
   active_[pid] = std::move(lease);
 }
 
@@ -28,28 +30,40 @@ void Leases::End(int pid, Time now) {
   const auto entry = active_.extract(pid);
   if (entry.empty()) return;
   const Lease& lease = entry.mapped();
+  if (--counts_[lease.uid] == 0) counts_.erase(lease.uid);
   for (const std::string& uuid : lease.gpus) {
     History& history = histories_[uuid];
-    if (--history.leases == 0) history.earlier_seconds += Seconds(now - history.leased_since);
+    if (history.pids.erase(pid) == 0) continue;
+    if (history.pids.empty()) history.earlier_seconds += Seconds(now - history.leased_since);
     history.last_end = now;
-    history.ended.push_back({lease.owner, lease.start, now});
+    history.ended.emplace_back(lease.On(uuid)).end = now;
     if (history.ended.size() > kMaxEnded) history.ended.pop_front();
   }
 }
 
-std::vector<const Lease*> Leases::On(const std::string& uuid) const {
-  std::vector<const Lease*> leases;
-  for (const auto& [pid, lease] : active_) {
-    if (lease.Covers(uuid)) leases.push_back(&lease);
+std::vector<Allocation> Leases::On(const std::string& uuid) const {
+  std::vector<Allocation> allocations;
+  if (const auto entry = histories_.find(uuid); entry != histories_.end()) {
+    for (const int pid : entry->second.pids) allocations.push_back(active_.at(pid).On(uuid));
   }
-  return leases;
+  return allocations;
+}
+
+size_t Leases::CountOn(const std::string& uuid) const {
+  const auto entry = histories_.find(uuid);
+  return entry == histories_.end() ? 0 : entry->second.pids.size();
+}
+
+size_t Leases::CountOf(uint32_t uid) const {
+  const auto entry = counts_.find(uid);
+  return entry == counts_.end() ? 0 : entry->second;
 }
 
 double Leases::LeasedSeconds(const std::string& uuid, Time now) const {
   const auto entry = histories_.find(uuid);
   if (entry == histories_.end()) return 0;
   const History& history = entry->second;
-  return history.earlier_seconds + (history.leases > 0 ? Seconds(now - history.leased_since) : 0);
+  return history.earlier_seconds + (history.pids.empty() ? 0 : Seconds(now - history.leased_since));
 }
 
 std::optional<Time> Leases::LastEnd(const std::string& uuid) const {
@@ -67,8 +81,7 @@ void Leases::Follow(const ProcessIdentity& process) {
 }
 
 std::vector<Allocation> Leases::TakeAllocations(const std::string& uuid) {
-  std::vector<Allocation> allocations;
-  for (const Lease* lease : On(uuid)) allocations.push_back({lease->owner, lease->start});
+  std::vector<Allocation> allocations = On(uuid);
   if (const auto entry = histories_.find(uuid); entry != histories_.end()) {
     for (Allocation& ended : entry->second.ended) allocations.push_back(std::move(ended));
     entry->second.ended.clear();

@@ -4,10 +4,11 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "model/accounting/attribution.h"
+#include "model/accounting/allocation.h"
 #include "model/accounting/owner.h"
 #include "model/time.h"
 
@@ -22,7 +23,7 @@ struct Lease {
   bool exclusive = false;
   Time start;
 
-  bool Covers(const std::string& uuid) const;
+  Allocation On(const std::string& uuid) const;
 };
 
 // Which processes have leased which GPUs. Not thread-safe.
@@ -34,7 +35,10 @@ class Leases {
 
   // By pid.
   const std::map<int, Lease>& active() const { return active_; }
-  std::vector<const Lease*> On(const std::string& uuid) const;
+  // The active leases on a GPU, in order of their pids.
+  std::vector<Allocation> On(const std::string& uuid) const;
+  size_t CountOn(const std::string& uuid) const;
+  size_t CountOf(uint32_t uid) const;
 
   // How long the GPU has had at least one lease.
   double LeasedSeconds(const std::string& uuid, Time now) const;
@@ -42,8 +46,8 @@ class Leases {
   // When a lease on the GPU last ended.
   std::optional<Time> LastEnd(const std::string& uuid) const;
 
-  // Gives the lease under which the process runs that process's owner. Names can come late, and
-  // one job must not turn into two owners.
+  // If the process runs under a lease, the lease takes that process's owner. A user's or a pod's
+  // name may have been found since the grant, and one job must not turn into two owners.
   void Follow(const ProcessIdentity& process);
 
   // The leases on a GPU since the previous call, ended ones too.
@@ -51,7 +55,7 @@ class Leases {
 
  private:
   struct History {
-    int leases = 0;
+    std::set<int> pids;  // Of the active leases.
     Time leased_since;
     double earlier_seconds = 0;
     std::optional<Time> last_end;
@@ -59,6 +63,7 @@ class Leases {
   };
 
   std::map<int, Lease> active_;
+  std::map<uint32_t, size_t> counts_;  // By uid.
   std::map<std::string, History> histories_;
 };
 

@@ -2,11 +2,10 @@
 
 #include <cstdint>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "model/node.h"
+#include "model/scheduler/occupancy.h"
 
 namespace gputally {
 
@@ -43,7 +42,7 @@ struct Rejection {
   double bytes = 0;  // The total for kTooSmall; what is left for kMemoryTaken.
 };
 
-// Points into the node.
+// Points into Devices.
 struct Placement {
   std::vector<const Gpu*> suitable;  // Best first.
   std::vector<Rejection> rejections;
@@ -51,13 +50,18 @@ struct Placement {
   // Whether enough GPUs are there at all, whatever their state.
   bool IsPossible(const JobRequest& request) const;
 
-  // What the job waits for, if the end of other jobs is all that it needs; else nothing, so that a
-  // job that needs a broken GPU holds up nobody.
-  std::vector<std::string> Awaited(const JobRequest& request) const;
+  // The GPUs to keep for the job, if it can start as soon as other jobs have ended. If it needs a
+  // broken GPU too there are none, so that it holds up nobody.
+  std::vector<const Gpu*> Awaited(const JobRequest& request) const;
 };
 
-// Judges each GPU of the pool. Those in `awaited` are kept for jobs that came earlier.
-Placement Place(const Node& node, const Pool& pool, const JobRequest& request,
-                const std::set<std::string>& awaited, Time now);
+// A GPU that a job might get.
+struct Candidate {
+  const Gpu* gpu = nullptr;
+  Occupancy occupancy;
+  bool awaited = false;  // It is kept for a job that came earlier.
+};
+
+Placement Place(const std::vector<Candidate*>& candidates, const JobRequest& request);
 
 }  // namespace gputally

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "support/prometheus.h"
+#include "metrics/text_format.h"
 #include "support/scrape.h"
 
 namespace gputally {

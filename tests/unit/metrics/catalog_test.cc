@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "base/file.h"
+#include "metrics/text_format.h"
 #include "support/prometheus.h"
 #include "support/scrape.h"
 #include "unit/model/simulated_gpu.h"
@@ -18,8 +19,8 @@ std::string PageWith(const Readings& readings) {
                        .readings = readings,
                        .links = {{0, readings}},
                        .instances = {{{1, {"MIG-1", "1g.10gb", readings}}}}},
-             Time(1h));
-  return Catalog().Render(node);
+             At(Time(1h)));
+  return RenderText(Catalog(), node);
 }
 
 TEST(Catalog, TheReferenceInTheDocsIsCurrent) {
@@ -59,13 +60,13 @@ TEST(Catalog, ANewOwnersCountersReadZeroUntilTheyHaveSettled) {
   SimulatedGpu gpu(node, 0);
   gpu.Host({ProcessOf(1, {.user = "ada"})});
   gpu.Run(70, 1);
-  const Scrape early(Catalog().Render(node));
+  const Scrape early(RenderText(Catalog(), node));
   EXPECT_EQ(early.Value("gputally_owner_busy_seconds_total"), 0);
   EXPECT_EQ(early.Value("gputally_owner_held_seconds_total"), 0);
   EXPECT_EQ(early.Value("gputally_owner_energy_joules_total"), 0);
   EXPECT_EQ(early.Value("gputally_owner_memory_bytes"), 1000);
   gpu.Run(10, 1);
-  EXPECT_EQ(Scrape(Catalog().Render(node)).Value("gputally_owner_busy_seconds_total"), 80);
+  EXPECT_EQ(Scrape(RenderText(Catalog(), node)).Value("gputally_owner_busy_seconds_total"), 80);
 }
 
 TEST(Catalog, TheOwnersOfAGpuThatIsDownKeepCountersAndLoseGauges) {
@@ -73,8 +74,8 @@ TEST(Catalog, TheOwnersOfAGpuThatIsDownKeepCountersAndLoseGauges) {
   SimulatedGpu gpu(node, 0);
   gpu.Host({ProcessOf(1, {.user = "ada"})});
   gpu.Run(3, 1);
-  node.MarkDown(gpu.gpu());
-  const Scrape page(Catalog().Render(node));
+  gpu.GoDown();
+  const Scrape page(RenderText(Catalog(), node));
   EXPECT_EQ(page.Value("gputally_owner_busy_seconds_total"), 3);
   EXPECT_FALSE(page.Has("gputally_owner_memory_bytes"));
   EXPECT_FALSE(page.Has("gputally_owner_processes"));

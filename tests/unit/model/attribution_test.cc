@@ -24,7 +24,7 @@ TEST_F(Attribution, ASoleOwnerGetsTheBoardsFiguresWhateverItsProcesses) {
   EXPECT_NEAR(gpu.Of(kAda).joules, 1000, kRounding);
   EXPECT_EQ(gpu.Of(kAda).memory, 2000);
   EXPECT_EQ(gpu.Of(kAda).processes, 2);
-  EXPECT_EQ(gpu.gpu().split_seconds, 0);
+  EXPECT_EQ(gpu.totals().split_seconds, 0);
   EXPECT_EQ(gpu.accounts().size(), 1U);
 }
 
@@ -36,14 +36,14 @@ TEST_F(Attribution, TheDriversEstimatesAreOnlyWeights) {
   EXPECT_NEAR(gpu.Of(kBob).busy, 6, kRounding);
   EXPECT_NEAR(gpu.Of(kAda).held, 5, kRounding);
   EXPECT_NEAR(gpu.Of(kBob).joules, 750, kRounding);
-  EXPECT_NEAR(*gpu.gpu().split_seconds, 8, kRounding);
+  EXPECT_NEAR(*gpu.totals().split_seconds, 8, kRounding);
 }
 
 TEST_F(Attribution, SharedTimeWithoutEstimatesIsNobodys) {
   gpu.Host({ProcessOf(1, kAda), ProcessOf(2, kBob)});
   gpu.Run(4, 1);
   EXPECT_NEAR(gpu.Of(Owner::Unknown()).busy, 4, kRounding);
-  EXPECT_EQ(gpu.gpu().split_seconds, 0);
+  EXPECT_EQ(gpu.totals().split_seconds, 0);
 }
 
 TEST_F(Attribution, AProcessThatHasExitedGetsWhatTheOthersDoNotExplain) {
@@ -66,8 +66,8 @@ TEST_F(Attribution, JobsThatFollowEachOtherWithinAReportAreNotSplit) {
   gpu.Report();
   EXPECT_NEAR(gpu.Of(kAda).busy, 2, kRounding);
   EXPECT_NEAR(gpu.Of(kBob).busy, 1, kRounding);
-  EXPECT_NEAR(*gpu.gpu().idle_joules, 100, kRounding);
-  EXPECT_EQ(gpu.gpu().split_seconds, 0);
+  EXPECT_NEAR(*gpu.totals().idle_joules, 100, kRounding);
+  EXPECT_EQ(gpu.totals().split_seconds, 0);
 }
 
 TEST_F(Attribution, TheSamplesAtBothEndsOfAJobAreItsOwn) {
@@ -102,7 +102,7 @@ TEST_F(Attribution, APidThatIsUsedAgainIsANewProcess) {
 }
 
 TEST_F(Attribution, NobodyIsChargedWhileTheProcessesCannotBeListed) {
-  node.leases.Grant({.owner = kBob, .gpus = {gpu.uuid()}, .start = gpu.now()}, gpu.now());
+  node.scheduler().RestoreLease({.owner = kBob, .gpus = {gpu.uuid()}, .start = gpu.now()}, gpu.now());
   gpu.Host({ProcessOf(1, kAda)});
   gpu.listed = false;
   gpu.Run(3, 1);
@@ -115,8 +115,8 @@ TEST_F(Attribution, NobodyIsChargedWhileTheProcessesCannotBeListed) {
 TEST_F(Attribution, AnOutageIsChargedToNeitherThePastNorThePresent) {
   gpu.Host({ProcessOf(1, kAda)});
   gpu.Tick(1, 2s);
-  node.MarkDown(gpu.gpu());
-  node.job_map[{.gpu = 0}] = {"7"};
+  gpu.GoDown();
+  MapJobs(node, {MappedJob(0, "7")});
   gpu.Tick(0, 1h);
   gpu.Report();
   EXPECT_NEAR(gpu.Of(kAda).joules, 200, kRounding);
@@ -126,20 +126,19 @@ TEST_F(Attribution, AnOutageIsChargedToNeitherThePastNorThePresent) {
 
 TEST_F(Attribution, ALeaseHoldsTheGpuFromItsStartToItsEnd) {
   const Time start = gpu.now() + 1s;
-  node.leases.Grant({{9}, 0, kAda, {gpu.uuid()}, 0, false, start}, start);
-  node.leases.End(9, start + 2s);
+  node.scheduler().RestoreLease({{9}, 0, kAda, {gpu.uuid()}, 0, false, start}, start);
+  node.scheduler().EndLease(9, start + 2s);
   gpu.Tick(0, 5s);
   gpu.Report();
   EXPECT_NEAR(gpu.Of(kAda).held, 2, kRounding);
   EXPECT_NEAR(gpu.Of(kAda).joules, 200, kRounding);
-  EXPECT_NEAR(*gpu.gpu().idle_joules, 300, kRounding);
+  EXPECT_NEAR(*gpu.totals().idle_joules, 300, kRounding);
   EXPECT_EQ(gpu.Of(kAda).processes, std::nullopt);
 }
 
 TEST_F(Attribution, TheOnlyMappedJobOwnsAllThatRuns) {
   const Owner absent{.user = "unknown", .slurm_job = "7"};
-  node.job_map[{.gpu = 0}] = {"7"};
-  node.job_map[{.gpu = 1}] = {"8"};
+  MapJobs(node, {MappedJob(0, "7"), MappedJob(1, "8")});
   gpu.Run(2, 0.5);
   EXPECT_NEAR(gpu.Of(absent).busy, 1, kRounding);
   EXPECT_EQ(gpu.Of(absent).processes, 0);
@@ -152,7 +151,7 @@ TEST_F(Attribution, TheOnlyMappedJobOwnsAllThatRuns) {
 
 TEST_F(Attribution, AMappedJobWithoutAProcessSharesTheGpuWithOneThatHasCome) {
   const Owner running{.user = "ada", .slurm_job = "7"};
-  node.job_map[{.gpu = 0}] = {"7", "8"};
+  MapJobs(node, {MappedJob(0, "7"), MappedJob(0, "8")});
   gpu.Host({ProcessOf(1, running)});
   gpu.Run(4, 1);
   EXPECT_NEAR(gpu.Of(running).busy, 4, kRounding);
@@ -169,7 +168,7 @@ TEST_F(Attribution, EachMigInstanceIsHeldByItselfAndTheEnergyIsNobodys) {
 }
 
 TEST_F(Attribution, AJobMappedToAMigBoardIsNotAbsentWhileItRunsOnAnInstance) {
-  node.job_map[{.gpu = 0}] = {"7"};
+  MapJobs(node, {MappedJob(0, "7")});
   gpu.Host({ProcessOf(1, kAda, 3)});
   gpu.Run(2, 0);
   EXPECT_NEAR(gpu.Of({.user = "ada", .slurm_job = "7"}, 3).held, 2, kRounding);
@@ -179,12 +178,12 @@ TEST_F(Attribution, AJobMappedToAMigBoardIsNotAbsentWhileItRunsOnAnInstance) {
 TEST_F(Attribution, HeldAndIdleTimeEndsWithWorkOrWithTheHolder) {
   gpu.Host({ProcessOf(1, kAda)});
   gpu.Run(5, 0);
-  EXPECT_NEAR(gpu.gpu().held_idle_seconds, 5, kRounding);
+  EXPECT_NEAR(gpu.totals().held_idle_seconds, 5, kRounding);
   gpu.Run(1, 0.5);
-  EXPECT_EQ(gpu.gpu().held_idle_seconds, 0);
+  EXPECT_EQ(gpu.totals().held_idle_seconds, 0);
   gpu.Host({});
   gpu.Run(1, 0);
-  EXPECT_EQ(gpu.gpu().held_idle_seconds, 0);
+  EXPECT_EQ(gpu.totals().held_idle_seconds, 0);
 }
 
 TEST(OwnerLabels, OwnersThatLookAlikeAreOneOwner) {
@@ -197,7 +196,7 @@ TEST(OwnerLabels, OwnersThatLookAlikeAreOneOwner) {
   gpu.Host({ProcessOf(1, {"ada", "7"}), ProcessOf(2, {"ada", "8"}), ProcessOf(3, kBob)});
   gpu.Run(2, 0);
   EXPECT_NEAR(gpu.Of(kBob).held, 1, kRounding);
-  EXPECT_EQ(gpu.gpu().split_seconds, 0);
+  EXPECT_EQ(gpu.totals().split_seconds, 0);
 }
 
 }  // namespace

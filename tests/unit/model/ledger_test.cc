@@ -32,9 +32,9 @@ class Auditor {
     last_ = gpu.accounts();
     const Gpu& board = gpu.gpu();
     ASSERT_NEAR(sum.busy, *board.tally[Reading::kBusy], kRounding);
-    ASSERT_NEAR(sum.joules + *board.idle_joules, board.energy_meter.total(), kRounding);
+    ASSERT_NEAR(sum.joules + *gpu.totals().idle_joules, board.energy_meter.total(), kRounding);
     ASSERT_LE(sum.held, *board.tally[Reading::kObserved] + kRounding);
-    ASSERT_LE(*board.split_seconds, sum.busy + kRounding);
+    ASSERT_LE(*gpu.totals().split_seconds, sum.busy + kRounding);
   }
 
  private:
@@ -69,13 +69,14 @@ class RandomChurn : public testing::TestWithParam<unsigned> {
       if (!OneIn(3)) gpu.activity[last_pid_] = Below(101) / 100.0;
     }
     if (OneIn(10)) {
-      node.leases.Grant(
+      node.scheduler().RestoreLease(
           {.process = {Below(3)}, .owner = Somebody(), .gpus = {gpu.uuid()}, .start = gpu.now()},
           gpu.now());
     }
-    if (OneIn(3)) node.leases.End(Below(3), gpu.now() + Below(1000) * 1ms);
-    if (OneIn(10)) node.job_map[{gpu.gpu().number, OneIn(4) ? 1 : kWholeGpu}].push_back(Job());
-    if (OneIn(15)) node.job_map.clear();
+    if (OneIn(3)) node.scheduler().EndLease(Below(3), gpu.now() + Below(1000) * 1ms);
+    if (OneIn(10)) jobs_.push_back(MappedJob(gpu.gpu().number, Job(), OneIn(4) ? 1 : kWholeGpu));
+    if (OneIn(15)) jobs_.clear();
+    MapJobs(node, jobs_);
     gpu.listed = !OneIn(20);
     gpu.watts = OneIn(20) ? 0 : 70 + Below(600);
   }
@@ -83,6 +84,7 @@ class RandomChurn : public testing::TestWithParam<unsigned> {
  private:
   std::mt19937 random_{GetParam()};
   int last_pid_ = 0;
+  std::vector<Allocation> jobs_;
 };
 
 TEST_P(RandomChurn, EveryBusySecondAndJouleGoesToExactlyOneAccount) {
@@ -135,7 +137,7 @@ TEST(Ledger, TenThousandShortJobsAreCappedExpireAndSumUp) {
     EXPECT_NEAR(auditors[i].sum.held, 2 * kJobsEach, kRounding);
     EXPECT_EQ(gpus[i].Of(Owner::Unknown()).busy, 0);
   }
-  node.Advance(node.now + 71s);
+  node.Advance(node.now() + 71s);
   for (const SimulatedGpu& gpu : gpus) EXPECT_TRUE(gpu.accounts().empty());
 }
 

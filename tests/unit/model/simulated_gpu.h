@@ -13,7 +13,21 @@ inline Node NodeWithOwners(LedgerOptions options) {
   if (options.labels.empty()) {
     for (const OwnerLabel& label : kOwnerLabels) options.labels.emplace_back(label.name);
   }
-  return {.now = Time(std::chrono::hours(1)), .ledger = Ledger(std::move(options))};
+  Node node({.owners = std::move(options)});
+  node.Advance(Time(std::chrono::hours(1)));
+  return node;
+}
+
+// In simulated time, the wall clock reads what the steady one does.
+inline Moment At(Time time) { return {time, WallTime(std::chrono::floor<Duration>(time.time_since_epoch()))}; }
+
+// As the job map gives it.
+inline Allocation MappedJob(int gpu, std::string job, int instance = kWholeGpu) {
+  return {.gpu = std::to_string(gpu), .instance = instance, .owner = {.user = "unknown", .slurm_job = std::move(job)}, .source = AllocationSource::kJobMap};
+}
+
+inline void MapJobs(Node& node, std::vector<Allocation> jobs) {
+  node.accounting().SetAllocations(AllocationSource::kJobMap, std::move(jobs));
 }
 
 inline GpuProcess ProcessOf(int pid, Owner owner, int instance = kWholeGpu) {
@@ -32,7 +46,7 @@ class SimulatedGpu {
   std::map<int, double> activity;  // The driver's estimate, by pid.
 
   SimulatedGpu(Node& node, int index)
-      : node_(node), now_(node.now), identity_{index, "GPU-" + std::to_string(index)} {
+      : node_(node), now_(node.now()), identity_{index, "GPU-" + std::to_string(index)} {
     timeline_.Observe(now_, processes, 0);
     Report();
   }
@@ -63,8 +77,8 @@ class SimulatedGpu {
     for (GpuProcess& process : report.usage.processes) {
       if (shared && activity.contains(process.pid)) process.activity = activity[process.pid];
     }
-    node_.Apply(report, now_);
-    node_.Advance(std::max(node_.now, now_));
+    node_.Apply(report, At(now_));
+    node_.Advance(std::max(node_.now(), now_));
   }
 
   void Run(int seconds, double ratio) {
@@ -80,10 +94,15 @@ class SimulatedGpu {
     Tick(0, {});
   }
 
+  void GoDown() {
+    node_.ChangeDevices([&](Devices& devices) { devices.MarkDown(uuid()); });
+  }
+
   Time now() const { return now_; }
   const std::string& uuid() const { return identity_.uuid; }
-  Gpu& gpu() const { return *node_.FindGpu(uuid()); }
-  const Ledger::Accounts& accounts() const { return node_.ledger->AccountsOn(uuid()); }
+  const Gpu& gpu() const { return *node_.devices().Find(uuid()); }
+  Accounting::GpuTotals totals() const { return node_.accounting().TotalsOf(gpu()); }
+  const Ledger::Accounts& accounts() const { return node_.accounting().AccountsOn(gpu()); }
 
   // All zero for an owner without an account.
   Charge Of(const Owner& owner, int instance = kWholeGpu) const {

@@ -28,15 +28,18 @@ constexpr char kHtmlType[] = "text/html; charset=utf-8";
 constexpr double kGiB = 1 << 30;
 constexpr seconds kInterval(5);
 
-Node EmptyNode() {
-  Node node{.now = Time() + std::chrono::hours(1), .version = Version(), .host_name = "demo-node"};
-  node.memory = {.physical = 1024 * kGiB, .available = 410 * kGiB};
-  node.memory_fraction = 0.8;
+Node EmptyNode(const std::string& name = "demo-node") {
+  LedgerOptions owners{.retain = minutes(5), .max_series = 1000};
+  for (const OwnerLabel& label : kOwnerLabels) owners.labels.emplace_back(label.name);
+  Node node({.host = {name, Version(), 0.8}, .owners = owners});
+  node.Advance(Time() + std::chrono::hours(1));
+  node.host().SetMemory(1024 * kGiB, 410 * kGiB);
   node.Apply({.status = DriverStatus::kOk, .version = "580.178.04", .cuda_version = "13.0"});
-  LedgerOptions options{.retain = minutes(5), .max_series = 1000};
-  for (const OwnerLabel& label : kOwnerLabels) options.labels.emplace_back(label.name);
-  node.ledger.emplace(options);
   return node;
+}
+
+void SetCuda(Node& node, const CudaReport& report) {
+  node.ChangeDevices([&](Devices& devices) { devices.SetCuda(report); });
 }
 
 GpuProcess Holding(Owner owner, double gibibytes, int instance = kWholeGpu) {
@@ -46,14 +49,14 @@ GpuProcess Holding(Owner owner, double gibibytes, int instance = kWholeGpu) {
           .activity = gibibytes / 100};
 }
 
-// Of the interval that ends at node.now.
+// Of the interval that ends at node.now().
 GpuReport Report(const Node& node, int index, double load, std::vector<GpuProcess> processes = {}) {
   GpuReport report{
       .identity = {.index = index,
                    .uuid = fmt::format("GPU-00000000-0000-4000-8000-{:012}", index),
                    .name = "Simulated GPU 80GB",
                    .pci_bus_id = fmt::format("00000000:{:02X}:00.0", 0x1A + 2 * index)}};
-  Slice slice{.start = node.now - kInterval, .end = node.now, .busy = load * Seconds(kInterval)};
+  Slice slice{.start = node.now() - kInterval, .end = node.now(), .busy = load * Seconds(kInterval)};
   double used = 0;
   for (size_t i = 0; i < processes.size(); ++i) {
     slice.holders.push_back(i);
@@ -97,11 +100,11 @@ Node SimulatedNode() {
   const Owner notebook{.user = "demo-3", .unit = "jupyter.service"};
   const Owner student{.user = "demo-4"};
   for (int step = 0; step <= 180; ++step) {
-    node.Advance(node.now + kInterval);
+    node.Advance(node.now() + kInterval);
     const double noise = std::fmod(step * step * 0.618, 1);
     const double training = step % 45 < 41 ? 0.93 + 0.06 * noise : 0.1;
     const double serving = 0.4 + 0.2 * std::sin(step / 17.0) + 0.12 * noise;
-    const auto apply = [&](const GpuReport& report) { node.Apply(report, node.now); };
+    const auto apply = [&](const GpuReport& report) { node.Apply(report, {node.now()}); };
     apply(Report(node, 0, training, {Holding(trainer, 71.5)}));
     apply(Report(node, 1, serving, {Holding(server, 58)}));
     apply(Report(node, 2, step > 12 && step < 40 ? 0.7 + 0.1 * noise : 0, {Holding(notebook, 33)}));
@@ -116,17 +119,19 @@ Node SimulatedNode() {
     apply(step < 55 ? Report(node, 7, 0.6 + 0.1 * noise, {Holding(student, 9)})
                     : Report(node, 7, 0));
     if (step == 70) {
-      node.leases.Grant({.owner = student,
-                         .gpus = {node.gpus[4].identity.uuid},
+      node.scheduler().RestoreLease({.owner = student,
+                         .gpus = {node.devices().gpus()[4].identity.uuid},
                          .exclusive = true,
-                         .start = node.now},
-                        node.now);
+                         .start = node.now()},
+                        node.now());
     }
   }
-  node.CountXid(node.gpus[3], 79, 0);
-  node.MarkDown(node.gpus[3]);
-  node.cuda.emplace();
-  for (const Gpu& gpu : node.gpus) {
+  node.ChangeDevices([](Devices& devices) {
+    devices.CountXid(devices.gpus()[3].identity.uuid, 79, {});
+    devices.MarkDown(devices.gpus()[3].identity.uuid);
+  });
+  CudaReport cuda;
+  for (const Gpu& gpu : node.devices().gpus()) {
     // In the order of CudaProperty.
     constexpr double kValues[] = {
         9,    0,  80 * kGiB,  49152,    65536,   32,     2147483647, 1024, 1024,
@@ -136,8 +141,9 @@ Node SimulatedNode() {
     for (size_t i = 0; i < std::size(kValues); ++i) {
       device.properties[static_cast<CudaProperty>(i)] = kValues[i];
     }
-    node.cuda->devices.push_back(std::move(device));
+    cuda.devices.push_back(std::move(device));
   }
+  SetCuda(node, cuda);
   return node;
 }
 
@@ -189,8 +195,8 @@ TEST(Overview, PlotsAGapAsAGapAndIdleTimeAsZero) {
   Node node = EmptyNode();
   // Five minutes each: busy, not observed, idle.
   for (int step = 0; step < 180; ++step) {
-    node.Advance(node.now + kInterval);
-    if (step / 60 != 1) node.Apply(Report(node, 0, step < 60 ? 0.75 : 0), node.now);
+    node.Advance(node.now() + kInterval);
+    if (step / 60 != 1) node.Apply(Report(node, 0, step < 60 ? 0.75 : 0), {node.now()});
   }
   ShownPage page(node);
   EXPECT_EQ(page.Evaluate("[...document.querySelectorAll('.line')].map(e => e.getBBox())"
@@ -203,14 +209,14 @@ TEST(Overview, EveryNameStaysText) {
   REQUIRE_CHROMIUM();
   const std::string text = kHostileText + std::string(200, 'W');
   const Owner owner{text, text, text, text, text, text};
-  Node node = EmptyNode();
-  node.host_name = node.driver.version = node.driver.cuda_version = text;
+  Node node = EmptyNode(text);
+  node.Apply({.status = DriverStatus::kOk, .version = text, .cuda_version = text});
   GpuReport report = Report(node, 0, 0, {Holding(owner, 1)});
   report.identity = {.uuid = "GPU-" + text, .name = text, .pci_bus_id = text};
-  node.Apply(report, node.now);
-  node.Apply(MigBoard(Report(node, 1, 0), {{1, text}}), node.now);
-  node.leases.Grant({.owner = owner, .gpus = {"GPU-" + text}, .start = node.now}, node.now);
-  node.cuda = {.devices = {{.uuid = "GPU-" + text, .name = text}}, .error = text};
+  node.Apply(report, {node.now()});
+  node.Apply(MigBoard(Report(node, 1, 0), {{1, text}}), {node.now()});
+  node.scheduler().RestoreLease({.owner = owner, .gpus = {"GPU-" + text}, .start = node.now()}, node.now());
+  SetCuda(node, {.devices = {{.uuid = "GPU-" + text, .name = text}}, .error = text});
 
   const auto count =
       fmt::format("document.body.innerText.split(String.raw`{}`).length - 1", kHostileTextShown);
@@ -243,7 +249,7 @@ TEST(Overview, ListsOnlyTheLargestOfManyOwners) {
   Node node = EmptyNode();
   std::vector<GpuProcess> processes;
   for (int i = 1; i <= 100; ++i) processes.push_back(Holding({fmt::format("u{}", i)}, i / 100.0));
-  node.Apply(Report(node, 0, 1, processes), node.now);
+  node.Apply(Report(node, 0, 1, processes), {node.now()});
   EXPECT_THAT(RenderOverview(node),
               AllOf(HasSubstr(">u100<"), HasSubstr(">u93<"), Not(HasSubstr(">u92<")),
                     HasSubstr("and 92 more owners")));
@@ -252,9 +258,9 @@ TEST(Overview, ListsOnlyTheLargestOfManyOwners) {
 TEST(Overview, WarnsOfHostMemoryOverItsBudgetAndOfAMissingGpu) {
   Node node = EmptyNode();
   EXPECT_THAT(RenderOverview(node), Not(HasSubstr("over budget")));
-  node.memory.cgroup_limit = 500 * kGiB;
-  node.pci_gpus = 8;
-  node.driver.gpus = 7;
+  node.host().SetCgroupLimit(500 * kGiB);
+  node.ChangeDevices([](Devices& devices) { devices.SetPciGpus(8); });
+  node.Apply({.status = DriverStatus::kOk, .gpus = 7});
   EXPECT_THAT(RenderOverview(node), AllOf(HasSubstr("over budget"), HasSubstr("Budget 400 GiB"),
                                           HasSubstr("lists 7 of the 8 GPUs")));
 }

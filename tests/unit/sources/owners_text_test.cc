@@ -173,7 +173,9 @@ TEST(JobMap, IsBounded) {
   for (int job = 0; job < 1000; ++job) many += std::to_string(job) + "\n";
   folder.Write("0", std::string(1000, 'x') + "\n" + std::string(1U << 20U, 'y'));
   for (int gpu = 1; gpu < 50; ++gpu) folder.Write(std::to_string(gpu), many);
-  const JobMap map = ReadJobMap(folder.path());
+  std::string left_out;
+  const JobMap map = ReadJobMap(folder.path(), &left_out);
+  EXPECT_THAT(left_out, testing::HasSubstr("has over 4096 jobs"));
   EXPECT_THAT(map.at({0}), testing::ElementsAre(std::string(kMaxLabelBytes, 'x')));
   EXPECT_EQ(map.at({1}).size(), 128U);
   size_t total = 0;

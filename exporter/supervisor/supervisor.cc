@@ -1,4 +1,4 @@
-#include "supervisor/collector.h"
+#include "supervisor/supervisor.h"
 
 #include <sys/utsname.h>
 
@@ -6,7 +6,9 @@
 
 #include "base/units.h"
 #include "base/version.h"
+#include "base/log.h"
 #include "sources/host/host.h"
+#include "supervisor/source_table.h"
 
 namespace gputally {
 namespace {
@@ -22,20 +24,15 @@ std::string HostName() {
 }
 
 Node NodeFor(const Settings& settings) {
-  Node node{.version = Version(),
-            .host_name = HostName(),
-            .memory_fraction = settings.memory.fraction,
-            .may_sleep = settings.collect.let_sleep};
+  NodeOptions options{.host = {HostName(), Version(), settings.memory.fraction}, .may_sleep = settings.collect.let_sleep};
   if (const Settings::Owners& owners = settings.owners; owners.enabled) {
-    node.ledger.emplace(LedgerOptions{owners.labels, owners.settle, owners.retain,
-                                      static_cast<size_t>(owners.max_series)});
+    options.owners = {owners.labels, owners.settle, owners.retain, static_cast<size_t>(owners.max_series)};
   }
-  node.pools.push_back(Pool::OfAllGpus(std::string(kDefaultPool)));
+  options.pools.push_back(Pool::OfAllGpus(std::string(kDefaultPool)));
   for (const Settings::Pool& pool : settings.scheduler.pools) {
-    node.pools.push_back(pool.gpus.empty() ? Pool::OfNumbers(pool.name, pool.devices)
-                                           : Pool::OfGpus(pool.name, pool.gpus));
+    options.pools.push_back(pool.gpus.empty() ? Pool::OfNumbers(pool.name, pool.devices) : Pool::OfGpus(pool.name, pool.gpus));
   }
-  return node;
+  return Node(std::move(options));
 }
 
 nvml::Options OptionsFor(const Settings& settings) {
@@ -66,7 +63,7 @@ nvml::Options OptionsFor(const Settings& settings) {
 
 }  // namespace
 
-Collector::Collector(EventLoop& loop, const Settings& settings, std::function<void()> on_change)
+Supervisor::Supervisor(EventLoop& loop, const Settings& settings, std::function<void()> on_change)
     : loop_(loop),
       on_change_(std::move(on_change)),
       node_(NodeFor(settings)),
@@ -82,41 +79,43 @@ Collector::Collector(EventLoop& loop, const Settings& settings, std::function<vo
                 if (gpu != nullptr && probe_) probe_->Consider(*gpu);
                 OnChange();
               }),
-      host_(loop, node_, settings, options_, [this] { OnChange(); }) {
+      sources_(loop, node_, SourcesFor(settings, options_.SlowPace()), {options_.epoch, options_.interval, options_.timeout}, [this] { OnChange(); }) {
   if (settings.collect.cuda) probe_.emplace(loop, node_, settings, [this] { OnChange(); });
   ready_deadline_.After(std::min<Duration>(options_.timeout, seconds(30)) + seconds(2));
 }
 
-const Node& Collector::Snapshot() {
+const Node& Supervisor::Snapshot() {
   node_.Advance(Clock::now());
-  node_.process = ReadOwnProcessStats();
+  ProcessStats process = ReadOwnProcessStats();
+  //DROPPED
+  node_.host().SetProcess(process);
   return node_;
 }
 
-void Collector::Pause(Duration duration) {
+void Supervisor::Pause(Duration duration) {
   pause_end_.After(duration);
   if (probe_) probe_->Cancel();
   driver_.Pause("letting go of the driver for " + FormatDuration(duration));
 }
 
-void Collector::Resume() {
+void Supervisor::Resume() {
   pause_end_.Cancel();
   if (paused()) driver_.Resume();
 }
 
-bool Collector::has_children() const {
+bool Supervisor::has_children() const {
   return driver_.has_child() || (probe_ && probe_->has_child());
 }
 
-void Collector::ShutDown() {
+void Supervisor::ShutDown() {
   pause_end_.Cancel();
   if (probe_) probe_->Cancel();
   driver_.Stop();
   loop_.RunUntil([this] { return !has_children(); }, Clock::now() + seconds(2));
 }
 
-void Collector::OnChange() {
-  ready_ = ready_ || (driver_.settled() && host_.settled() && (!probe_ || probe_->settled()));
+void Supervisor::OnChange() {
+  ready_ = ready_ || (driver_.heard_from_all() && sources_.heard_from_all() && (!probe_ || !probe_->awaited()));
   on_change_();
 }
 

@@ -8,16 +8,16 @@
 #include "loop/event_loop.h"
 #include "model/node.h"
 #include "supervisor/driver_supervisor.h"
-#include "supervisor/host_poller.h"
+#include "supervisor/source_runner.h"
 #include "supervisor/probe_keeper.h"
 
 namespace gputally {
 
 // Owns the node, and keeps it current from every source while the loop runs. The loop must not run
 // after this is destroyed.
-class Collector {
+class Supervisor {
  public:
-  Collector(EventLoop& loop, const Settings& settings, std::function<void()> on_change);
+  Supervisor(EventLoop& loop, const Settings& settings, std::function<void()> on_change);
 
   Node& node() { return node_; }
 
@@ -27,15 +27,11 @@ class Collector {
   // Whether every source has answered or failed once, or has had its time. It stays true.
   bool ready() const { return ready_; }
 
-  // Whether the driver is up, and each of its GPUs has reported.
-  bool knows_all_gpus() const {
-    return node_.driver.status == DriverStatus::kOk && driver_.settled();
-  }
 
   // Lets go of the driver, and takes it again after `duration`.
   void Pause(Duration duration);
   void Resume();
-  bool paused() const { return node_.driver.status == DriverStatus::kPaused; }
+  bool paused() const { return node_.devices().driver().status == DriverStatus::kPaused; }
 
   // Whether a process of ours may have a device file open.
   bool has_children() const;
@@ -55,7 +51,7 @@ class Collector {
   EventLoop::Timer pause_end_;
   std::optional<ProbeKeeper> probe_;
   DriverSupervisor driver_;
-  HostPoller host_;
+  SourceRunner sources_;
 };
 
 }  // namespace gputally

@@ -1,0 +1,88 @@
+#include "model/accounting/accounting.h"
+
+namespace gputally {
+namespace {
+
+constexpr double kIdleBelow = 0.01;
+
+}  // namespace
+
+Accounting::Accounting(std::optional<LedgerOptions> options) {
+  if (options) ledger_.emplace(std::move(*options));
+}
+
+void Accounting::SetAllocations(AllocationSource source, std::vector<Allocation> allocations) {
+  allocations_[source] = std::move(allocations);
+}
+
+void Accounting::Post(const GpuReport& report, const Devices::Update& update,
+                        std::vector<Allocation> leases, Moment now) {
+  if (!ledger_) return;
+  const Gpu& gpu = *update.gpu;
+  const std::vector<Slice>& slices = report.usage.slices;
+  // The report that ends an outage covers the whole of it. An allocation with no known start may
+  // have begun a moment ago, so it is not charged for that.
+  const bool ends_outage = update.was_down && !slices.empty();
+  std::vector<Allocation> allocations = std::move(leases);
+  for (const auto& [source, given] : allocations_) {
+    for (const Allocation& each : given) {
+      if (gpu.IsNamed(each.gpu) && (each.start || !ends_outage)) allocations.push_back(each);
+    }
+  }
+
+  Bill bill = Attribute(report.usage, allocations, update.joules.value_or(0),
+                        [this](Owner owner) { return Published(std::move(owner)); });
+  bill.gpu = gpu.identity.uuid;
+  bill.start = slices.empty() ? now.wall : now.WallAt(slices.front().start);
+  bill.end = slices.empty() ? now.wall : now.WallAt(slices.back().end);
+
+  ledger_->Post(bill, report.readings[Reading::kBusy].has_value(), update.joules.has_value(), now.steady);
+  if (!gpu.tally[Reading::kProcesses]) ledger_->DropGauges(bill.gpu);
+  AddToTotals(bill, report, update);
+  if (sink_) sink_(bill);
+}
+
+void Accounting::AddToTotals(const Bill& bill, const GpuReport& report, const Devices::Update& update) {
+  GpuTotals& totals = totals_[bill.gpu];
+  const std::optional<double>& busy = report.readings[Reading::kBusy];
+  if (busy) totals.split_seconds = totals.split_seconds.value_or(0) + bill.split_seconds;
+  if (update.joules) totals.idle_joules = totals.idle_joules.value_or(0) + bill.idle_joules;
+
+  double held = 0;
+  bool still_held = false;
+  for (const auto& [tenant, charge] : bill.charges) {
+    held += charge.held;
+    still_held |= charge.processes.has_value();
+  }
+  const double observed = report.readings[Reading::kObserved].value_or(0);
+  // A report that falls between two samples observes nothing. It neither starts nor ends a spell.
+  const bool known = busy && (observed > 0 || totals.held_idle_seconds > 0);
+  const bool idle = update.gpu->up() && known && *busy <= kIdleBelow * observed;
+  totals.held_idle_seconds = still_held && idle ? totals.held_idle_seconds + held : 0;
+}
+
+void Accounting::Interrupt(const std::string& uuid) {
+  if (!ledger_) return;
+  ledger_->DropGauges(uuid);
+  totals_[uuid].held_idle_seconds = 0;
+}
+
+void Accounting::Expire(Time now) {
+  if (ledger_) ledger_->Expire(now);
+}
+
+const Ledger::Accounts& Accounting::AccountsOn(const Gpu& gpu) const {
+  static const Ledger::Accounts kNone;
+  return ledger_ ? ledger_->AccountsOn(gpu.identity.uuid) : kNone;
+}
+
+Accounting::GpuTotals Accounting::TotalsOf(const Gpu& gpu) const {
+  const auto totals = totals_.find(gpu.identity.uuid);
+  return totals == totals_.end() ? GpuTotals() : totals->second;
+}
+
+Owner Accounting::Published(Owner owner) const {
+  return ledger_ ? ledger_->Published(std::move(owner)) : Owner();
+}
+
+}  // namespace gputally

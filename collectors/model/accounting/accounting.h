@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+#include "model/accounting/allocation.h"
+#include "model/accounting/ledger.h"
+#include "model/devices/devices.h"
+
+namespace gputally {
+
+// Who is charged for each GPU's time and energy. Not thread-safe.
+class Accounting {
+ public:
+  using BillSink = std::function<void(const Bill&)>;
+
+  // What belongs to a GPU as a whole, and to none of its owners.
+  struct GpuTotals {
+    std::optional<double> split_seconds;
+    std::optional<double> idle_joules;
+    double held_idle_seconds = 0;  // How long it has been held and idle without a break.
+  };
+
+  // With no options, owners are switched off and nothing is charged.
+  explicit Accounting(std::optional<LedgerOptions> options);
+
+  // `sink` gets every bill from now on, by its real owners even past the ledger's cap on series.
+  void StreamBillsTo(BillSink sink) { sink_ = std::move(sink); }
+
+  // Replaces all that this source has allocated.
+  void SetAllocations(AllocationSource source, std::vector<Allocation> allocations);
+  // Bills the period of a report that Devices has just taken. `leases` are those of that period.
+  void Post(const GpuReport& report, const Devices::Update& update,
+              std::vector<Allocation> leases, Moment now);
+  // For a GPU that has stopped answering: its owners' gauges become unknown.
+  void Interrupt(const std::string& uuid);
+  void Expire(Time now);
+
+  bool enabled() const { return ledger_.has_value(); }
+  const Ledger::Accounts& AccountsOn(const Gpu& gpu) const;
+  GpuTotals TotalsOf(const Gpu& gpu) const;
+  // The owner without the labels that are not to be published.
+  Owner Published(Owner owner) const;
+
+ private:
+  void AddToTotals(const Bill& bill, const GpuReport& report, const Devices::Update& update);
+
+  std::optional<Ledger> ledger_;
+  BillSink sink_;
+  std::map<AllocationSource, std::vector<Allocation>> allocations_;
+  std::map<std::string, GpuTotals> totals_;
+};
+
+}  // namespace gputally

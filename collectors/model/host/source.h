@@ -1,0 +1,25 @@
+#pragma once
+
+#include "model/vocabulary.h"
+
+namespace gputally {
+
+// Something that gputally reads, and whose failure it reports as gputally_source_up.
+enum class Source { kMeminfo, kCgroup, kPci, kNvml, kCuda, kJobMap, kCount };
+
+inline constexpr Term<Source> kSources[] = {
+    {Source::kMeminfo, "meminfo", "The host's memory.", "Check path.procfs."},
+    {Source::kCgroup, "cgroup", "The memory limit of memory.cgroup.",
+     "Check that the cgroup exists under path.sysfs."},
+    {Source::kPci, "pci", "The GPUs on the PCI bus.", "Check path.sysfs."},
+    {Source::kNvml, "nvml", "The NVIDIA driver.", "See the driver's status."},
+    {Source::kCuda, "cuda", "Each GPU's CUDA properties.",
+     "Run gputally-cuda-probe by hand, or switch off collect.cuda."},
+    {Source::kJobMap, "job_map", "The files in owners.job_map_dir.",
+     "Mend the file that the log names."},
+};
+static_assert(IsComplete(kSources));
+
+constexpr const Term<Source>& TermOf(Source source) { return kSources[static_cast<size_t>(source)]; }
+
+}  // namespace gputally

@@ -1,0 +1,202 @@
+#include "control/lease_service.h"
+
+#include <chrono>
+#include <utility>
+#include <vector>
+#include <sys/epoll.h>
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "control/limits.h"
+#include "control/refusal.h"
+#include "sources/host/proc_stat.h"
+#include <fmt/format.h>
+
+namespace gputally {
+namespace {
+
+constexpr size_t kMaxUnidentified = 4096;
+// GPUs report in a burst; the queue is gone through once for all of them.
+constexpr Duration kBurst = std::chrono::milliseconds(20);
+constexpr Duration kThreadRetry = std::chrono::milliseconds(200);
+// How long a place in the queue is kept after a restart.
+constexpr Duration kTimeToReturn = std::chrono::seconds(5);
+
+// The pids of SO_PEERCRED are those of our own /proc, wherever path.procfs points.
+OwnerPaths WithOwnProc(OwnerPaths paths) {
+  paths.procfs = "/proc";
+  return paths;
+}
+
+// None if the process has ended, even if another has its pid now.
+UniqueFd Reopen(const ProcessId& id) {
+  UniqueFd process = OpenProcess(id.pid);
+  const std::optional<ProcStat> stat =
+      ParseProcStat(ReadFile(fmt::format("/proc/{}/stat", id.pid)).value_or(""));
+  // Where /proc hides other users' processes, the pid alone must do.
+  if (stat && id.start_time != 0 && stat->start_time != id.start_time) return {};
+  return process;
+}
+
+}  // namespace
+
+void LeaseService::Followed::Follow(EventLoop& loop, UniqueFd pidfd, EventLoop::Task on_end) {
+  watch.reset();
+  process = std::move(pidfd);
+  watch.emplace(loop, process.get(), EPOLLIN, [on_end = std::move(on_end)](uint32_t) { on_end(); });
+}
+
+LeaseService::LeaseService(EventLoop& loop, Supervisor& supervisor, ControlServer& server,
+                           const OwnerPaths& paths, std::function<void()> on_change)
+    : loop_(loop),
+      supervisor_(supervisor),
+      scheduler_(supervisor.node().scheduler()),
+      server_(server),
+      on_change_(std::move(on_change)),
+      file_(loop, server.path() + ".leases", [this] { return Records(); }),
+      resolver_(std::make_shared<OwnerResolver>(WithOwnProc(paths))),
+      workers_(1, kMaxUnidentified),
+      identification_(loop, [this] { IdentifyCallers(); }),
+      decision_(loop, [this] { Decide(); }),
+      return_deadline_(loop, [this] {
+        scheduler_.DropKeptPlaces();
+        file_.Write();
+        decision_.Within({});
+      }) {
+  Restore();
+}
+
+void LeaseService::Restore() {
+  LeaseRecords records = LoadLeases(file_.path());
+  for (Lease& lease : records.leases) {
+    UniqueFd process = Reopen(lease.process);
+    if (!process) continue;
+    Hold(lease.process.pid, std::move(process));
+    scheduler_.RestoreLease(std::move(lease), Clock::now());
+  }
+  std::erase_if(records.waiting, [](const ProcessId& waiting) { return !Reopen(waiting); });
+  for (const ProcessId& waiting : records.waiting) scheduler_.KeepPlace(waiting);
+  if (holders_.empty() && records.waiting.empty()) return;
+  log::Info("from {}: {} lease(s), {} waiting job(s)", file_.path(), holders_.size(), records.waiting.size());
+  return_deadline_.After(kTimeToReturn);
+}
+
+void LeaseService::Request(const Caller& caller, std::string pool, JobRequest job, bool wait) {
+  if (caller.pid == 0) {
+    throw std::runtime_error("the daemon cannot see this process; it needs the host's PID namespace");
+  }
+  if (unidentified_.size() >= kMaxUnidentified) throw std::runtime_error("too many requests at once; try again");
+  UniqueFd process = OpenProcess(caller.pid);
+  if (!process) throw std::runtime_error("cannot follow this process: " + ErrorText(errno));
+  applicants_[caller.connection].Follow(loop_, std::move(process), [this, connection = caller.connection] {
+    Withdraw(connection);
+    server_.Reply(connection, "error the process that connected has ended");
+  });
+  scheduler_.Apply({caller.connection, caller.pid, caller.uid, std::move(pool), std::move(job), wait}, Clock::now());
+  unidentified_.push_back(caller);
+  IdentifyCallers();
+}
+
+void LeaseService::IdentifyCallers() {
+  for (; !unidentified_.empty(); unidentified_.pop_front()) {
+    const bool queued = workers_.Run([this, caller = unidentified_.front(), resolver = resolver_, post = loop_.Poster()] {
+      ProcessIdentity identity;
+      try {
+        identity = resolver->Resolve({&caller.pid, 1}).front();
+      } catch (const std::exception& error) {
+        log::Warning("a job of uid {} goes by that number: {}", caller.uid, error.what());
+      }
+      post([this, caller, identity] {
+        scheduler_.Identify(caller.connection, identity);
+        decision_.Within({});
+      });
+    });
+    if (!queued) return identification_.Within(kThreadRetry);
+  }
+}
+
+void LeaseService::Withdraw(uint64_t connection) {
+  if (applicants_.erase(connection) == 0) return;
+  scheduler_.Withdraw(connection);
+  file_.Write();
+  decision_.Within(kBurst);
+}
+
+void LeaseService::Reconsider() {
+  if (!scheduler_.queue().empty()) decision_.Within(kBurst);
+}
+
+void LeaseService::Flush() {
+  bool done = false;
+  file_.AfterWriting([&] { done = true; });
+  loop_.RunUntil([&] { return done; });
+}
+
+void LeaseService::Decide() {
+  on_change_();
+  if (!supervisor_.ready()) return;
+  const ControlLimits budget = CurrentControlLimits();
+  const LeaseLimits limits{budget.leases_of_a_user, budget.leases};
+  for (const Decision& decision : scheduler_.Decide(supervisor_.node().devices(), limits, Clock::now())) {
+    const Application& application = decision.application;
+    const bool granted = decision.kind == Decision::Kind::kGranted;
+    const bool waits = decision.kind == Decision::Kind::kWaits;
+    if (granted) {
+      Followed& applicant = applicants_.at(application.ticket);
+      applicant.watch.reset();
+      Hold(application.pid, std::move(applicant.process));
+      log::Debug("leased {} GPU(s) to uid {}", application.job.gpus, application.uid);
+    }
+    if (!waits) applicants_.erase(application.ticket);
+    if (granted || application.wait) file_.Write();
+    // No job should start on a lease that a restart would forget.
+    file_.AfterWriting([this, waits, connection = application.ticket, line = ReplyTo(decision, limits)] {
+      if (!waits) return server_.Reply(connection, line);
+      if (applicants_.contains(connection)) server_.TellWhileWaiting(connection, line);
+    });
+  }
+  if (scheduler_.queue().NeedsAnotherLook()) decision_.Within(JobQueue::kReadingLag / 4);
+}
+
+std::string LeaseService::ReplyTo(const Decision& decision, const LeaseLimits& limits) const {
+  const auto explanation = [&] {
+    return ExplainRefusal(supervisor_.node(), *scheduler_.FindPool(decision.application.pool),
+                          decision.application.job, decision.placement);
+  };
+  switch (decision.kind) {
+    case Decision::Kind::kGranted:
+      break;
+    case Decision::Kind::kWaits:
+      return "waiting " + explanation();
+    case Decision::Kind::kNoRoom:
+      return "error " + explanation();
+    case Decision::Kind::kOverLimit:
+      return fmt::format("error too many leases: the limit is {} a user, {} in all", limits.of_a_user, limits.in_all);
+    case Decision::Kind::kLeaseOfAnotherUser:
+      return "error this process holds another user's lease";
+  }
+  std::vector<std::string> uuids;
+  std::vector<std::string> numbers;
+  for (const Gpu* gpu : decision.placement.suitable) {
+    uuids.push_back(gpu->identity.uuid);
+    numbers.push_back(std::to_string(gpu->number));
+  }
+  return fmt::format("ok {} {}", Join(uuids, ","), Join(numbers, ","));
+}
+
+void LeaseService::Hold(int pid, UniqueFd process) {
+  holders_[pid].Follow(loop_, std::move(process), [this, pid] {
+    holders_.erase(pid);
+    scheduler_.EndLease(pid, Clock::now());
+    file_.Write();
+    decision_.Within({});
+  });
+}
+
+LeaseRecords LeaseService::Records() const {
+  LeaseRecords records{.waiting = scheduler_.queue().Places()};
+  for (const auto& [pid, lease] : scheduler_.leases().active()) records.leases.push_back(lease);
+  return records;
+}
+
+}  // namespace gputally

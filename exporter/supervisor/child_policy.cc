@@ -1,0 +1,34 @@
+#include "supervisor/child_policy.h"
+
+#include <algorithm>
+#include <chrono>
+
+namespace gputally {
+
+using std::chrono::milliseconds;
+using std::chrono::minutes;
+
+ChildPolicy::ChildPolicy(Duration interval, Duration timeout, Duration slow_pace)
+    : interval_(interval), slow_pace_(slow_pace), silence_limit_(interval + timeout),
+      restart_delay_(milliseconds(100), std::clamp<Duration>(slow_pace, milliseconds(1600), minutes(1))),
+      patience_(silence_limit_, minutes(5)) {}
+
+ChildPolicy::Silence ChildPolicy::CheckSilence(Time now) {
+  const Time give_up = last_life_ + patience_.current();
+  if (now >= give_up) {
+    patience_.Next();
+    return {Silence::Kind::kGiveUp};
+  }
+  if (now >= last_life_ + silence_limit_) return {Silence::Kind::kHung, std::min(now + silence_limit_, give_up)};
+  if (last_life_ - started_ > 2 * patience_.current()) patience_.Reset();
+  return {Silence::Kind::kNone, last_life_ + silence_limit_};
+}
+
+Duration ChildPolicy::NextDelay(bool list_changed) {
+  const auto life = last_life_ - started_;
+  const bool worked = life >= std::min<Duration>(interval_, std::chrono::seconds(1));
+  if (life > 2 * slow_pace_ || (list_changed && worked)) restart_delay_.Reset();
+  return restart_delay_.Next();
+}
+
+}  // namespace gputally

@@ -1,0 +1,64 @@
+#include "supervisor/source_table.h"
+
+#include <optional>
+#include <string>
+#include "sources/allocations/job_map.h"
+#include "sources/host/host.h"
+
+namespace gputally {
+namespace {
+
+using Result = SourceRow::Result;
+
+SourceRow Meminfo(const Settings& settings) {
+  return {.source = Source::kMeminfo,
+          .pace = settings.collect.interval,
+          .read = [procfs = settings.path.procfs]() -> Result {
+            return {[memory = ReadMeminfo(procfs)](Node& node) { node.host().SetMemory(memory.physical, memory.available); }};
+          },
+          .forget = [](Node& node) { node.host().SetMemory(PhysicalMemory(), std::nullopt); }};
+}
+
+SourceRow Cgroup(const Settings& settings) {
+  return {.source = Source::kCgroup,
+          .pace = settings.collect.interval,
+          .read = [sysfs = settings.path.sysfs, cgroup = settings.memory.cgroup]() -> Result {
+            return {[limit = ReadCgroupLimit(sysfs, cgroup)](Node& node) { node.host().SetCgroupLimit(limit); }};
+          },
+          .forget = [](Node& node) { node.host().ForgetCgroupLimit(); }};
+}
+
+SourceRow PciBus(const Settings& settings, Duration pace) {
+  const auto set = [](std::optional<double> count) {
+    return [count](Node& node) { node.ChangeDevices([&](Devices& devices) { devices.SetPciGpus(count); }); };
+  };
+  return {.source = Source::kPci,
+          .pace = pace,
+          .read = [set, sysfs = settings.path.sysfs]() -> Result { return {set(CountPciGpus(sysfs))}; },
+          .forget = set(std::nullopt)};
+}
+
+SourceRow JobMapFolder(const Settings& settings) {
+  const auto set = [](const JobMap& map) {
+    return [allocations = AllocationsOf(map)](Node& node) { node.accounting().SetAllocations(AllocationSource::kJobMap, allocations); };
+  };
+  return {.source = Source::kJobMap,
+          .pace = settings.collect.interval,
+          .read = [set, folder = settings.owners.job_map_dir]() -> Result {
+            std::string left_out;
+            const JobMap map = ReadJobMap(folder, &left_out);
+            return {set(map), left_out};
+          },
+          .forget = set({})};
+}
+
+}  // namespace
+
+std::vector<SourceRow> SourcesFor(const Settings& settings, Duration slow_pace) {
+  std::vector<SourceRow> rows = {Meminfo(settings), PciBus(settings, slow_pace)};
+  if (!settings.memory.cgroup.empty()) rows.push_back(Cgroup(settings));
+  if (settings.owners.enabled && !settings.owners.job_map_dir.empty()) rows.push_back(JobMapFolder(settings));
+  return rows;
+}
+
+}  // namespace gputally
