@@ -1,3 +1,11 @@
+# Parsing the standard library's headers takes a third of the time of a build, so it is done once.
+# clang-tidy reads each file without them, and so finds an include that is missing.
+file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/boxes/empty.cc" CONTENT "")
+add_library(standard_headers OBJECT "${PROJECT_BINARY_DIR}/boxes/empty.cc")
+target_precompile_headers(standard_headers PRIVATE <algorithm> <chrono> <cmath> <deque> <functional>
+                          <list> <map> <memory> <mutex> <optional> <set> <span> <string> <variant>
+                          <vector>)
+
 # gputally_box(NAME DIRECTORY [SUBDIRECTORY...]) makes the static library gputally_NAME from the
 # sources in those directories.
 #
@@ -10,6 +18,7 @@ function(gputally_box name directory)
   list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
   add_library(gputally_${name} STATIC ${sources})
   set_target_properties(gputally_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  target_precompile_headers(gputally_${name} REUSE_FROM standard_headers)
 
   set(include_root "${PROJECT_BINARY_DIR}/boxes/${name}")
   file(MAKE_DIRECTORY "${include_root}")
