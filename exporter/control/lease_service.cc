@@ -22,6 +22,9 @@ constexpr Duration kThreadRetry = std::chrono::milliseconds(200);
 // How long a place in the queue is kept after a restart.
 constexpr Duration kTimeToReturn = std::chrono::seconds(5);
 
+// A lease is billed under the name that it is granted with, so a user's first request waits for it.
+constexpr Duration kWaitForName = std::chrono::seconds(5);
+
 // The pids of SO_PEERCRED are those of our own /proc, wherever path.procfs points.
 OwnerPaths WithOwnProc(OwnerPaths paths) {
   paths.procfs = "/proc";
@@ -54,7 +57,7 @@ LeaseService::LeaseService(EventLoop& loop, Supervisor& supervisor, ControlServe
       server_(server),
       on_change_(std::move(on_change)),
       file_(loop, server.path() + ".leases", [this] { return Records(); }),
-      resolver_(std::make_shared<OwnerResolver>(WithOwnProc(paths))),
+      resolver_(std::make_shared<OwnerResolver>(WithOwnProc(paths), OwnerTiming{.patience = kWaitForName})),
       workers_(1, kMaxUnidentified),
       identification_(loop, [this] { IdentifyCallers(); }),
       decision_(loop, [this] { Decide(); }),

@@ -30,23 +30,45 @@ void Accounting::Post(const GpuReport& report, const Devices::Update& update,
     }
   }
 
-  Bill bill = Attribute(report.usage, allocations, update.joules.value_or(0),
-                        [this](Owner owner) { return Published(std::move(owner)); });
-  bill.gpu = gpu.identity.uuid;
-  bill.start = slices.empty() ? now.wall : now.WallAt(slices.front().start);
-  bill.end = slices.empty() ? now.wall : now.WallAt(slices.back().end);
+  const std::string& uuid = gpu.identity.uuid;
+  LateNames& late_names = late_names_[uuid];
+  BillingPeriod newest{.usage = report.usage,
+                       .allocations = std::move(allocations),
+                       .busy = report.readings[Reading::kBusy],
+                       .observed = report.readings[Reading::kObserved].value_or(0),
+                       .joules = update.joules,
+                       .up = gpu.up(),
+                       .listed = gpu.tally[Reading::kProcesses].has_value(),
+                       .reported = now};
+  for (const BillingPeriod& period : late_names.Pass(std::move(newest))) Close(uuid, period);
+  // While counters wait for a name, the gauges of the other owners stay fresh.
+  if (const auto present = late_names.Present()) Enter(uuid, *present);
+}
 
-  ledger_->Post(bill, report.readings[Reading::kBusy].has_value(), update.joules.has_value(), now.steady);
-  if (!gpu.tally[Reading::kProcesses]) ledger_->DropGauges(bill.gpu);
-  AddToTotals(bill, report, update);
+void Accounting::Close(const std::string& uuid, const BillingPeriod& period) {
+  const Bill bill = Enter(uuid, period);
+  AddToTotals(bill, period);
   if (sink_) sink_(bill);
 }
 
-void Accounting::AddToTotals(const Bill& bill, const GpuReport& report, const Devices::Update& update) {
+Bill Accounting::Enter(const std::string& uuid, const BillingPeriod& period) {
+  const std::vector<Slice>& slices = period.usage.slices;
+  const Moment& now = period.reported;
+  Bill bill = Attribute(period.usage, period.allocations, period.joules.value_or(0),
+                        [this](Owner owner) { return Published(std::move(owner)); });
+  bill.gpu = uuid;
+  bill.start = slices.empty() ? now.wall : now.WallAt(slices.front().start);
+  bill.end = slices.empty() ? now.wall : now.WallAt(slices.back().end);
+  ledger_->Post(bill, period.busy.has_value(), period.joules.has_value(), now.steady);
+  if (!period.listed) ledger_->DropGauges(uuid);
+  return bill;
+}
+
+void Accounting::AddToTotals(const Bill& bill, const BillingPeriod& period) {
   GpuTotals& totals = totals_[bill.gpu];
-  const std::optional<double>& busy = report.readings[Reading::kBusy];
+  const std::optional<double>& busy = period.busy;
   if (busy) totals.split_seconds = totals.split_seconds.value_or(0) + bill.split_seconds;
-  if (update.joules) totals.idle_joules = totals.idle_joules.value_or(0) + bill.idle_joules;
+  if (period.joules) totals.idle_joules = totals.idle_joules.value_or(0) + bill.idle_joules;
 
   double held = 0;
   bool still_held = false;
@@ -54,15 +76,16 @@ void Accounting::AddToTotals(const Bill& bill, const GpuReport& report, const De
     held += charge.held;
     still_held |= charge.processes.has_value();
   }
-  const double observed = report.readings[Reading::kObserved].value_or(0);
+  const double observed = period.observed;
   // A report that falls between two samples observes nothing. It neither starts nor ends a spell.
   const bool known = busy && (observed > 0 || totals.held_idle_seconds > 0);
-  const bool idle = update.gpu->up() && known && *busy <= kIdleBelow * observed;
+  const bool idle = period.up && known && *busy <= kIdleBelow * observed;
   totals.held_idle_seconds = still_held && idle ? totals.held_idle_seconds + held : 0;
 }
 
 void Accounting::Interrupt(const std::string& uuid) {
   if (!ledger_) return;
+  for (const BillingPeriod& period : late_names_[uuid].Flush()) Close(uuid, period);
   ledger_->DropGauges(uuid);
   totals_[uuid].held_idle_seconds = 0;
 }

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 #include "model/accounting/allocation.h"
+#include "model/accounting/late_names.h"
 #include "model/accounting/ledger.h"
 #include "model/devices/devices.h"
 
@@ -46,12 +47,16 @@ class Accounting {
   Owner Published(Owner owner) const;
 
  private:
-  void AddToTotals(const Bill& bill, const GpuReport& report, const Devices::Update& update);
+  void Close(const std::string& uuid, const BillingPeriod& period);
+  // Makes the period's bill and enters it in the ledger.
+  Bill Enter(const std::string& uuid, const BillingPeriod& period);
+  void AddToTotals(const Bill& bill, const BillingPeriod& period);
 
   std::optional<Ledger> ledger_;
   BillSink sink_;
   std::map<AllocationSource, std::vector<Allocation>> allocations_;
   std::map<std::string, GpuTotals> totals_;
+  std::map<std::string, LateNames> late_names_;
 };
 
 }  // namespace gputally

@@ -72,6 +72,7 @@ std::optional<Time> Leases::LastEnd(const std::string& uuid) const {
 }
 
 void Leases::Follow(const ProcessIdentity& process) {
+  if (process.provisional || process.owner == Owner::Unknown()) return;
   for (const ProcessId& ancestor : process.lineage) {
     const auto entry = active_.find(ancestor.pid);
     if (entry == active_.end() || entry->second.process != ancestor) continue;
