@@ -78,11 +78,11 @@ Section DriverSection() {
                    "Times that the process which talks to the driver crashed, hung or had to "
                    "start afresh.",
                    OfNode([](const Node& node) -> Number { return node.devices().driver_restarts(); })),
-           Gauge("driver_gpus", "GPUs that the driver lists (nvmlDeviceGetCount).",
+           Gauge("driver_gpus", "GPUs that the driver lists, less skipped ones (nvmlDeviceGetCount).",
                  OfNode([](const Node& node) {
-                   return node.devices().driver_up() ? Number(node.devices().driver().gpus) : std::nullopt;
+                   return node.devices().driver_up() ? Number(node.devices().listed_gpus()) : std::nullopt;
                  })),
-           Gauge("pci_gpus", "NVIDIA GPUs on the PCI bus, less those given to virtual machines.",
+           Gauge("pci_gpus", "NVIDIA GPUs on the PCI bus, less skipped ones and those given to virtual machines.",
                  OfNode([](const Node& node) { return node.devices().pci_gpus(); }))}};
 }
 

@@ -5,7 +5,7 @@
 namespace gputally {
 
 Node::Node(NodeOptions options)
-    : host_(std::move(options.host)), devices_(options.may_sleep), accounting_(std::move(options.owners)), scheduler_(std::move(options.pools)) {}
+    : host_(std::move(options.host)), devices_(options.devices), accounting_(std::move(options.owners)), scheduler_(std::move(options.pools)) {}
 
 void Node::Apply(const DriverReport& report) {
   ChangeDevices([&](Devices& devices) { devices.Apply(report); });

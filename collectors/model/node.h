@@ -11,7 +11,7 @@ namespace gputally {
 
 struct NodeOptions {
   HostOptions host;
-  bool may_sleep = false;
+  DevicesOptions devices;
   std::optional<LedgerOptions> owners;  // Nothing if owners are switched off.
   std::vector<Pool> pools;
 };

@@ -20,7 +20,7 @@ class ChildProcess {
     std::string path;
     std::string name;  // Its argv[0].
     std::vector<std::string> environment;
-    std::string input;  // A few kilobytes at most.
+    std::string input;  // 100 KiB at most.
   };
   using OnOutput = std::function<void(std::string_view bytes)>;
   // `failure` is empty after exit status 0. May destroy this object.

@@ -18,10 +18,10 @@ Html DriverNotice(const Node& node) {
   using enum DriverStatus;
   const DriverReport& driver = node.devices().driver();
   if (driver.status == kOk) {
-    if (node.devices().pci_gpus().value_or(0) <= driver.gpus) return {};
+    if (node.devices().pci_gpus().value_or(0) <= node.devices().listed_gpus()) return {};
     return Html(R"(<p class="note banner bad">The driver lists {} of the {} on the PCI bus. )"
                 "dmesg may say why.</p>",
-                driver.gpus, CountText(static_cast<size_t>(*node.devices().pci_gpus()), "GPU"));
+                node.devices().listed_gpus(), CountText(static_cast<size_t>(*node.devices().pci_gpus()), "GPU"));
   }
   const bool expected = driver.status == kStarting || driver.status == kPaused ||
                         driver.status == kAsleep || (node.devices().gpus().empty() && node.devices().pci_gpus() == 0);

@@ -25,6 +25,7 @@ class ChildPolicy {
   Duration NextDelay(bool list_changed);
   void ForgetFailures() { restart_delay_.Reset(); }
 
+  Time started() const { return started_; }
   // How long the child, or one GPU, may be silent.
   Duration silence_limit() const { return silence_limit_; }
 

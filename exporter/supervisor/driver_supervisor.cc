@@ -1,5 +1,6 @@
 #include "supervisor/driver_supervisor.h"
 
+#include "base/log.h"
 #include "base/units.h"
 #include "supervisor/driver_child.h"
 #include "loop/now.h"
@@ -10,6 +11,14 @@ namespace {
 
 
 constexpr size_t kMaxLineBytes = 32U << 20U;
+// They must fit into the socket's buffer, since the loop does not wait for the child to read them.
+constexpr size_t kMaxInstructionBytes = 96U << 10U;
+
+nvml::Handover HandoverAfter(const GpuReport& report, const Gpu& gpu, Time now) {
+  const std::vector<Slice>& slices = report.usage.slices;
+  return {gpu.identity.uuid, slices.empty() ? now : slices.back().end,
+ gpu.tally[Reading::kProcesses] ? std::optional(gpu.processes) : std::nullopt, report.sample_cursor};
+}
 
 }  // namespace
 
@@ -20,6 +29,7 @@ DriverSupervisor::DriverSupervisor(EventLoop& loop, Node& node, nvml::Options op
       options_(std::move(options)),
       on_change_(std::move(on_change)),
       policy_(options_.interval, options_.timeout, options_.SlowPace()),
+      quarantine_(options_.SlowPace()),
       restart_(loop, [this] { Start(); }),
       silence_(loop, [this] { CheckSilence(); }) {
   restart_.After({});
@@ -27,6 +37,8 @@ DriverSupervisor::DriverSupervisor(EventLoop& loop, Node& node, nvml::Options op
 
 void DriverSupervisor::Pause(const std::string& reason) {
   Stop();
+  quarantine_.Clear();
+  handovers_.clear();
   SetStatus({.status = DriverStatus::kPaused, .detail = reason});
 }
 
@@ -52,10 +64,11 @@ bool DriverSupervisor::heard_from_all() const {
 void DriverSupervisor::Start() {
   partial_line_.clear();
   heard_from_.clear();
+  unread_.clear();
   heartbeat_.reset();
   policy_.OnStart(Clock::now());
   const ChildProcess::Launch launch{"/proc/self/exe", std::string(kDriverChildName),
-                                    Environment("NOTIFY_SOCKET"), wire::Encode(options_)};
+                                    Environment("NOTIFY_SOCKET"), Instructions()};
   try {
     child_.emplace(
         loop_, launch, [this](std::string_view bytes) { OnOutput(bytes); },
@@ -66,6 +79,20 @@ void DriverSupervisor::Start() {
                .detail = std::string("cannot start the driver child: ") + error.what()});
     restart_.After(policy_.NextDelay(/*list_changed=*/false));
   }
+}
+
+std::string DriverSupervisor::Instructions() {
+  nvml::Options options = options_;
+  options.quarantine = quarantine_.At(Clock::now());
+  for (const auto& [index, until] : options.quarantine) {
+    unread_.insert(index);
+    heard_from_.insert(index);
+  }
+  for (const auto& [uuid, handover] : handovers_) options.handovers.push_back(handover);
+  std::string line = wire::Encode(options);
+  if (line.size() <= kMaxInstructionBytes) return line;
+  for (nvml::Handover& handover : options.handovers) handover.processes.reset();
+  return wire::Encode(options);
 }
 
 void DriverSupervisor::OnOutput(std::string_view bytes) {
@@ -86,10 +113,11 @@ void DriverSupervisor::OnOutput(std::string_view bytes) {
 }
 
 void DriverSupervisor::Handle(const DriverReport& report) {
+  if (report.status == DriverStatus::kStarting) quarantine_.Clear();
   if (report.status != DriverStatus::kOk) return Abandon(report.status, report.detail);
   // NVML can count its GPUs without the driver. So after the first heartbeat, only a GPU's report
   // shows that the driver still works.
-  const bool is_life = !std::exchange(heartbeat_, report) || report.gpus == 0;
+  const bool is_life = !std::exchange(heartbeat_, report) || std::ssize(unread_) >= report.gpus;
   if (is_life) policy_.OnSignOfLife(Clock::now());
   if (is_life || status() == DriverStatus::kOk) SetStatus(report);
 }
@@ -103,8 +131,10 @@ void DriverSupervisor::Handle(const GpuReport& report) {
   policy_.OnSignOfLife(now.steady);
   if (status() != DriverStatus::kOk) SetStatus(heartbeat_.value());
   heard_from_.insert(report.identity.index);
+  unread_.erase(report.identity.index);
   const Gpu* gpu = node_.Apply(report, now);
   if (gpu != nullptr) {
+    handovers_[gpu->identity.uuid] = HandoverAfter(report, *gpu, now.steady);
     log_.Health(*gpu, now.steady);
   } else {
     const std::string text = "GPU " + std::to_string(report.identity.index) +
@@ -122,6 +152,25 @@ void DriverSupervisor::Handle(const XidReport& report) {
   log_.Xid(*gpu, report.xid, now.steady);
   log_.Health(*gpu, now.steady);
   on_change_(nullptr);
+}
+
+void DriverSupervisor::Handle(const SkippedGpu& gpu) {
+  heard_from_.insert(gpu.index);
+  unread_.insert(gpu.index);
+  node_.ChangeDevices([&](Devices& devices) { devices.Skip(gpu); });
+  const std::string text = fmt::format("GPU {} is skipped, as collect.skip_gpus says", gpu.index);
+  log_.Once({text, text});
+  on_change_(nullptr);
+}
+
+void DriverSupervisor::Handle(const CrashReport& crash) {
+  if (crash.index < 0) return Abandon(DriverStatus::kCrashed, crash.call + " crashed the driver child");
+  const std::string what = fmt::format("{} on GPU {}", crash.call, crash.index);
+  if (const auto length = quarantine_.OnCrash(crash.index, policy_.started(), Clock::now())) {
+    log::Warning("{} keeps crashing the driver's library; that GPU is left alone for {}", what, FormatDuration(*length));
+    policy_.ForgetFailures();
+  }
+  Abandon(DriverStatus::kCrashed, what + " crashed the driver child");
 }
 
 void DriverSupervisor::OnExit(const std::string& failure) {

@@ -11,6 +11,7 @@
 #include "model/node.h"
 #include "sources/nvml/options.h"
 #include "supervisor/driver_log.h"
+#include "supervisor/quarantine.h"
 
 namespace gputally {
 
@@ -35,11 +36,14 @@ class DriverSupervisor {
 
  private:
   void Start();
+  std::string Instructions();
   void OnOutput(std::string_view bytes);
   void Handle(const DriverReport& report);
   void Handle(const GpuIdentity& identity);
   void Handle(const GpuReport& report);
   void Handle(const XidReport& report);
+  void Handle(const SkippedGpu& gpu);
+  void Handle(const CrashReport& crash);
   void Handle(const Notice& notice) { log_.Once(notice); }
   void OnExit(const std::string& failure);
   void CheckSilence();
@@ -57,10 +61,14 @@ class DriverSupervisor {
 
   std::optional<ChildProcess> child_;
   std::string partial_line_;
+  // Indexes: of the GPUs that this child has reported on, and of those that it does not read.
   std::set<int> heard_from_;
+  std::set<int> unread_;
   std::optional<DriverReport> heartbeat_;
   bool wanted_ = true;
   ChildPolicy policy_;
+  Quarantine quarantine_;
+  std::map<std::string, nvml::Handover> handovers_;  // By UUID.
   EventLoop::Timer restart_;
   EventLoop::Timer silence_;
 };

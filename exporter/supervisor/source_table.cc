@@ -29,12 +29,12 @@ SourceRow Cgroup(const Settings& settings) {
 }
 
 SourceRow PciBus(const Settings& settings, Duration pace) {
-  const auto set = [](std::optional<double> count) {
-    return [count](Node& node) { node.ChangeDevices([&](Devices& devices) { devices.SetPciGpus(count); }); };
+  const auto set = [](const std::optional<std::vector<std::string>>& addresses) {
+    return [addresses](Node& node) { node.ChangeDevices([&](Devices& devices) { devices.SetPciBus(addresses); }); };
   };
   return {.source = Source::kPci,
           .pace = pace,
-          .read = [set, sysfs = settings.path.sysfs]() -> Result { return {set(CountPciGpus(sysfs))}; },
+          .read = [set, sysfs = settings.path.sysfs]() -> Result { return {set(ListPciGpus(sysfs))}; },
           .forget = set(std::nullopt)};
 }
 

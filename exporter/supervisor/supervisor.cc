@@ -24,7 +24,7 @@ std::string HostName() {
 }
 
 Node NodeFor(const Settings& settings) {
-  NodeOptions options{.host = {HostName(), Version(), settings.memory.fraction}, .may_sleep = settings.collect.let_sleep};
+  NodeOptions options{.host = {HostName(), Version(), settings.memory.fraction}, .devices = {settings.collect.let_sleep, settings.collect.skip_gpus}};
   if (const Settings::Owners& owners = settings.owners; owners.enabled) {
     options.owners = {owners.labels, owners.settle, owners.retain, static_cast<size_t>(owners.max_series)};
   }
@@ -43,7 +43,7 @@ nvml::Options OptionsFor(const Settings& settings) {
                         .interval = collect.interval,
                         .timeout = collect.timeout,
                         .let_sleep = collect.let_sleep,
-                        .sysfs = path.sysfs};
+                        .sysfs = path.sysfs, .skip_gpus = collect.skip_gpus};
   using enum nvml::Group;
   for (const auto& [group, on] : {std::pair(kCore, true),
                                   {kEcc, collect.ecc},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -15,5 +16,9 @@ nvml::Options DecodeOptions(std::string_view line);
 
 std::string Encode(const DriverMessage& message);
 DriverMessage DecodeMessage(std::string_view line);
+
+// The line of a CrashReport. It allocates nothing, so a signal handler may call it.
+using CrashBuffer = std::array<char, 128>;
+std::string_view EncodeCrash(int index, std::string_view call, CrashBuffer& buffer);
 
 }  // namespace gputally::wire

@@ -22,7 +22,7 @@ void Accounting::Post(const GpuReport& report, const Devices::Update& update,
   const std::vector<Slice>& slices = report.usage.slices;
   // The report that ends an outage covers the whole of it. An allocation with no known start may
   // have begun a moment ago, so it is not charged for that.
-  const bool ends_outage = update.was_down && !slices.empty();
+  const bool ends_outage = update.was_down && !std::ranges::all_of(slices, &Slice::listed);
   std::vector<Allocation> allocations = std::move(leases);
   for (const auto& [source, given] : allocations_) {
     for (const Allocation& each : given) {

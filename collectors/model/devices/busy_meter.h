@@ -39,6 +39,10 @@ class BusyMeter {
   // after the samples have dried up, only sets the cursor. `now` is on the driver's clock.
   Result Advance(std::vector<UtilizationSample> samples, Duration now);
 
+  // The time of the last sample counted. Another meter can go on from there.
+  std::optional<Duration> cursor() const { return cursor_; }
+  void ResumeAfter(Duration cursor) { cursor_ = cursor; }
+
  private:
   void DropMisdated(std::vector<UtilizationSample>& samples, Duration latest);
   void LearnPeriod(const std::vector<UtilizationSample>& samples);

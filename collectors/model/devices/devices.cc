@@ -9,6 +9,7 @@ void Devices::Apply(const DriverReport& report) {
   const bool upgraded =
       !report.version.empty() && !driver_.version.empty() && report.version != driver_.version;
   const bool reloaded = upgraded || report.status == DriverStatus::kNotLoaded;
+  if (ok) std::erase_if(skipped_, [&](const auto& entry) { return entry.first >= report.gpus; });
   std::string last_version = std::move(driver_.version);
   driver_ = report;
   if (!ok) driver_.version = std::move(last_version);
@@ -19,6 +20,7 @@ void Devices::Apply(const DriverReport& report) {
 }
 
 Devices::Update Devices::Apply(const GpuReport& report, Time now) {
+  if (!report.identity.uuid.empty()) skipped_.erase(report.identity.index);
   Gpu* gpu = FindOrAdd(report.identity);
   if (gpu == nullptr) return {};
   const bool was_down = !gpu->up();
@@ -49,8 +51,22 @@ const Gpu* Devices::Find(std::string_view name) const {
   return found;
 }
 
+std::optional<double> Devices::pci_gpus() const {
+  if (!bus_) return std::nullopt;
+  std::set<std::string> left;
+  for (const std::string& address : *bus_) {
+    if (!skip_list_.HasAddress(address)) left.insert(address);
+  }
+  double nowhere = 0;
+  for (const auto& [index, address] : skipped_) {
+    left.erase(address);
+    nowhere += address.empty() ? 1 : 0;
+  }
+  return std::max(0.0, static_cast<double>(left.size()) - nowhere);
+}
+
 bool Devices::KnowsEveryGpu() const {
-  return driver_up() && std::ssize(gpus_) >= driver_.gpus;
+  return driver_up() && std::ssize(gpus_) >= listed_gpus();
 }
 
 const CudaDevice* Devices::CudaDeviceOf(const Gpu& gpu) const {

@@ -8,8 +8,14 @@
 #include "model/devices/cuda.h"
 #include "model/devices/gpu.h"
 #include "model/devices/report.h"
+#include "model/devices/skip_list.h"
 
 namespace gputally {
+
+struct DevicesOptions {
+  bool may_sleep = false;
+  std::vector<std::string> skip_gpus;
+};
 
 // The driver and the GPUs. A pointer to a Gpu is valid until the next change. Not thread-safe.
 class Devices {
@@ -23,7 +29,7 @@ class Devices {
     bool was_down = false;
   };
 
-  explicit Devices(bool may_sleep = false) : may_sleep_(may_sleep) {}
+  explicit Devices(const DevicesOptions& options = {}) : may_sleep_(options.may_sleep), skip_list_(options.skip_gpus) {}
 
   void Apply(const DriverReport& report);
   // Adds a GPU that is not yet known, as down.
@@ -34,7 +40,9 @@ class Devices {
   void CountXid(const std::string& uuid, int xid, WallTime now);
   void ClearFault(const std::string& uuid);
   void CountDriverRestart() { ++driver_restarts_; }
-  void SetPciGpus(std::optional<double> count) { pci_gpus_ = count; }
+  void Skip(const SkippedGpu& gpu) { skipped_[gpu.index] = gpu.pci_address; }
+  // The addresses of the GPUs on the bus; nothing if it cannot be read.
+  void SetPciBus(std::optional<std::vector<std::string>> addresses) { bus_ = std::move(addresses); }
   void SetCuda(CudaReport report) { cuda_ = std::move(report); }
 
   // While the driver is not up, its version is the last one seen.
@@ -42,7 +50,9 @@ class Devices {
   bool driver_up() const { return driver_.status == DriverStatus::kOk; }
   double driver_restarts() const { return driver_restarts_; }
   bool may_sleep() const { return may_sleep_; }
-  std::optional<double> pci_gpus() const { return pci_gpus_; }
+  // How many GPUs the driver lists, and the PCI bus. Skipped ones count in neither.
+  int listed_gpus() const { return driver_.gpus - static_cast<int>(skipped_.size()); }
+  std::optional<double> pci_gpus() const;
   const std::optional<CudaReport>& cuda() const { return cuda_; }
   // In order of their numbers.
   const std::vector<Gpu>& gpus() const { return gpus_; }
@@ -59,9 +69,11 @@ class Devices {
   Gpu* FindOrAdd(const GpuIdentity& identity);
 
   bool may_sleep_;
+  SkipList skip_list_;
   DriverReport driver_;
   double driver_restarts_ = 0;
-  std::optional<double> pci_gpus_;
+  std::map<int, std::string> skipped_;  // PCI addresses, by index.
+  std::optional<std::vector<std::string>> bus_;
   std::optional<CudaReport> cuda_;
   std::vector<Gpu> gpus_;
 };

@@ -85,12 +85,25 @@ struct GpuReport {
   std::map<int, Readings> links;
   std::optional<std::map<int, MigReport>> instances;  // By GPU instance id.
   Usage usage;
+  std::optional<Duration> sample_cursor;  // The driver's time of the last sample counted.
   EnumArray<Reading, bool> repeated;  // Hardware counters, links' too, that were not read anew.
 };
 
 struct XidReport {
   std::string uuid;
   int xid = 0;
+};
+
+// A GPU of collect.skip_gpus, of which nothing more will be heard.
+struct SkippedGpu {
+  int index = 0;
+  std::string pci_address;  // Empty if that is not known.
+};
+
+// The child's last words, when a call into the library has crashed it.
+struct CrashReport {
+  int index = -1;  // Of the GPU that the call was about, if any.
+  std::string call;
 };
 
 // A line for the log, to be written only the first time that its topic comes up.
@@ -100,6 +113,6 @@ struct Notice {
 };
 
 // A GPU's identity comes ahead of its first report, which may never be finished.
-using DriverMessage = std::variant<DriverReport, GpuIdentity, GpuReport, XidReport, Notice>;
+using DriverMessage = std::variant<DriverReport, GpuIdentity, GpuReport, XidReport, SkippedGpu, CrashReport, Notice>;
 
 }  // namespace gputally

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "model/host/host.h"
 
@@ -18,14 +19,14 @@ HostMemory ReadMeminfo(const std::string& procfs);
 // The tightest memory limit of a cgroup (v1 or v2) and its ancestors; nothing if there is none.
 std::optional<double> ReadCgroupLimit(const std::string& sysfs, const std::string& cgroup);
 
-// NVIDIA GPUs on the PCI bus that the driver should list. Wakes none of them.
-int CountPciGpus(const std::string& sysfs);
+// The addresses of the NVIDIA GPUs on the PCI bus that the driver should list, in order. Wakes none.
+std::vector<std::string> ListPciGpus(const std::string& sysfs);
 
 // Whether the GPU at that bus id ("00000000:3B:00.0" or "0000:3b:00.0") is runtime-suspended.
 // False if that cannot be told. Does not wake it.
 bool IsSuspended(const std::string& sysfs, const std::string& pci_bus_id);
 
-// Whether every GPU that CountPciGpus counts is runtime-suspended, and there is at least one.
+// Whether every GPU that ListPciGpus lists is runtime-suspended, and there is at least one.
 bool AllPciGpusSuspended(const std::string& sysfs);
 
 // From the real /proc, whatever path.procfs says. Leaves out what it cannot read.

@@ -5,13 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cctype>
 #include <cerrno>
 #include <climits>
 #include <stdexcept>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "model/devices/pci_address.h"
 #include "sources/host/host.h"
 
 namespace gputally {
@@ -63,23 +63,20 @@ bool IsDeviceSuspended(const std::string& device) {
 
 }  // namespace
 
-int CountPciGpus(const std::string& sysfs) {
-  const auto gpus = ListGpus(sysfs);
+std::vector<std::string> ListPciGpus(const std::string& sysfs) {
+  auto gpus = ListGpus(sysfs);
   if (!gpus) {
     const std::string cause = ErrorText(errno);
     throw std::runtime_error(
         fmt::format("cannot list {}: {}", Printable(DevicesDirectory(sysfs)), cause));
   }
-  return static_cast<int>(gpus->size());
+  for (std::string& path : *gpus) path.erase(0, path.rfind('/') + 1);
+  return *gpus;
 }
 
 bool IsSuspended(const std::string& sysfs, const std::string& pci_bus_id) {
-  if (pci_bus_id.find_first_not_of("0123456789abcdefABCDEF:.") != std::string::npos) return false;
-  std::string address = pci_bus_id;
-  for (char& c : address) c = static_cast<char>(std::tolower(c));
-  // NVML pads the domain to eight digits, the kernel to four.
-  while (address.starts_with('0') && address.find(':') > 4) address.erase(0, 1);
-  return IsDeviceSuspended(fmt::format("{}/{}", DevicesDirectory(sysfs), address));
+  const std::optional<std::string> address = CanonicalPciAddress(pci_bus_id);
+  return address && IsDeviceSuspended(fmt::format("{}/{}", DevicesDirectory(sysfs), *address));
 }
 
 bool AllPciGpusSuspended(const std::string& sysfs) {

@@ -36,18 +36,22 @@ GpuReader::GpuReader(const Library& library, const DriverReport& driver, int ind
       mig_(board_),
       nvlink_(counters_),
       timeline_(kLongestBlindSpell),
+      skip_check_(options, index, driver.gpus),
+      skipped_(skip_check_.ByPosition()),
       identity_{.index = index} {
   board_.AfterEachCall([this] { load_.DrainIfOverdue(); });
 }
 
-std::string GpuReader::Run() {
-  while (true) {
+std::optional<std::string> GpuReader::Run() {
+  while (!skipped_) {
     Step();
     if (!restart_reason_.empty()) return restart_reason_;
     Time wake = std::min(next_tick_, next_report_);
     if (load_.polls_gauge()) wake = std::min(wake, Clock::now() + LoadReader::kGaugePeriod);
-    std::this_thread::sleep_until(wake);
+    if (!skipped_) std::this_thread::sleep_until(wake);
   }
+  sink_(*skipped_);
+  return std::nullopt;
 }
 
 void GpuReader::Step() {
@@ -72,7 +76,7 @@ void GpuReader::Step() {
   const bool returning = condition_ != GpuCondition::kAnswering;
   if (!report_due && condition_ == GpuCondition::kLost) return;
   if ((report_due || returning) && !Identify()) {
-    Send({.condition = GpuCondition::kLost});
+    if (!skipped_) Send({.condition = GpuCondition::kLost});
     return;
   }
   if (returning) next_slow_ = now;
@@ -91,8 +95,22 @@ bool GpuReader::Identify() {
     restart_reason_ = fmt::format("another GPU has taken index {}", identity_.index);
     return false;
   }
-  if (std::exchange(identity_.uuid, uuid).empty()) sink_(identity_);
+  if (!identity_.uuid.empty()) return true;
+  skipped_ = skip_check_.ByIdentity(board_, uuid);
+  if (skipped_) return false;
+  identity_.uuid = uuid;
+  sink_(identity_);
+  TakeOver();
   return true;
+}
+
+void GpuReader::TakeOver() {
+  const auto handover = std::ranges::find(options_.handovers, identity_.uuid, &Handover::uuid);
+  if (handover == options_.handovers.end() || Clock::now() - handover->time > kLongestBlindSpell) return;
+  if (handover->sample_cursor) load_.ResumeAfter(*handover->sample_cursor);
+  if (owners_ == nullptr) return;
+  timeline_ = Timeline(kLongestBlindSpell);
+  timeline_.Observe(handover->time, handover->processes, 0);
 }
 
 void GpuReader::ReadIdentity() {
@@ -164,6 +182,7 @@ void GpuReader::ReadParts(bool slow_due, GpuReport& report) {
     if (mig_.Refresh()) report.instances = mig_.Read(has_gpm_);
   } else {
     load_.Read(report.readings, timeline_);
+    report.sample_cursor = load_.cursor();
     mig_.Clear();
     if (mig_enabled) report.instances.emplace();
   }

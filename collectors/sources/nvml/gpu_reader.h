@@ -14,6 +14,7 @@
 #include "sources/nvml/mig.h"
 #include "sources/nvml/nvlink.h"
 #include "sources/nvml/scalars.h"
+#include "sources/nvml/skipping.h"
 #include "sources/nvml/xid_watch.h"
 #include "sources/owners/departed_processes.h"
 #include "sources/owners/resolver.h"
@@ -29,12 +30,13 @@ class GpuReader {
   GpuReader(const Library& library, const DriverReport& driver, int index, const Options& options,
             OwnerResolver* owners, const Sink& sink);
 
-  // Returns only when NVML must be started afresh, with the reason.
-  std::string Run();
+  // Returns the reason when NVML must be started afresh, or nothing if the GPU is to be skipped.
+  std::optional<std::string> Run();
 
  private:
   void Step();
   bool Identify();
+  void TakeOver();
   void ReadIdentity();
   bool Tick(bool report_due);
   void Report(bool processes_changed, Time started);
@@ -57,6 +59,8 @@ class GpuReader {
   XidWatch xids_;
   Timeline timeline_;
 
+  SkipCheck skip_check_;
+  std::optional<SkippedGpu> skipped_;
   GpuIdentity identity_;
   GpuCondition condition_ = GpuCondition::kLost;
   bool has_gpm_ = false;

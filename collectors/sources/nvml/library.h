@@ -6,6 +6,14 @@
 
 namespace gputally::nvml {
 
+// What a thread is asking the library, so that a crash can be blamed on a GPU and a call. Only a
+// thread-local variable can tell a signal handler that.
+struct CurrentCall {
+  int gpu = -1;                    // The index of the GPU that this thread reads.
+  const char* function = nullptr;  // Null between calls.
+};
+inline thread_local CurrentCall current_call;
+
 // One function of the library. If its symbol is missing, it answers kFunctionNotFound.
 template <typename Signature>
 struct Function {
@@ -14,7 +22,11 @@ struct Function {
 
   template <typename... Args>
   Return operator()(Args... args) const {
-    return address == nullptr ? kFunctionNotFound : address(args...);
+    if (address == nullptr) return kFunctionNotFound;
+    current_call.function = name;
+    const Return result = address(args...);
+    current_call.function = nullptr;
+    return result;
   }
 };
 

@@ -32,6 +32,10 @@ class LoadReader {
   // Stops measuring until the next Read.
   void Rest();
 
+  // See BusyMeter.
+  void ResumeAfter(Duration cursor) { meter_.ResumeAfter(cursor); }
+  std::optional<Duration> cursor() const { return meter_.cursor(); }
+
   const SampleClock& clock() const { return clock_; }
 
  private:

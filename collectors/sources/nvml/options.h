@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "model/devices/report.h"
 #include "model/enum_array.h"
@@ -27,6 +29,14 @@ enum class Group {
   kCount
 };
 
+// Where the previous child left off with a GPU, so that a restart loses no busy or held time.
+struct Handover {
+  std::string uuid;
+  Time time;  // Of its last list of processes.
+  std::optional<std::vector<GpuProcess>> processes;
+  std::optional<Duration> sample_cursor;
+};
+
 struct Options {
   std::string library;
   Time epoch;  // Reports are due at whole intervals after it, so that all arrive together.
@@ -36,8 +46,11 @@ struct Options {
   bool let_sleep = false;
   std::string sysfs;
   std::optional<OwnerPaths> owners;  // Nothing if processes are not to be listed.
+  std::vector<std::string> skip_gpus;
+  std::map<int, Time> quarantine;  // By index: GPUs that are not to be touched before that time.
+  std::vector<Handover> handovers;
 
-  // How often the dear readings that change slowly are read.
+  // How often the costly readings that change slowly are read.
   Duration SlowPace() const {
     return std::max(interval, std::min<Duration>(6 * interval, std::chrono::minutes(1)));
   }

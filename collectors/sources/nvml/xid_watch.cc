@@ -8,8 +8,9 @@ namespace {
 constexpr unsigned kWaitMilliseconds = 60'000;
 constexpr unsigned kMaxXid = 999;
 
-[[noreturn]] void Watch(const Library& nvml, EventSet events, const std::string& uuid,
+[[noreturn]] void Watch(const Library& nvml, int index, EventSet events, const std::string& uuid,
                         const Sink& sink) {
+  current_call.gpu = index;
   bool noticed = false;
   while (true) {
     EventData event{};
@@ -41,7 +42,7 @@ void XidWatch::Start(Board& board, const std::string& uuid, const Sink& sink) {
   started_ = board.Call(nvml.DeviceRegisterEvents, board.handle(), kEventXid, events_);
   // After that error the set is in no defined state.
   if (board.last_result() == kUnknown) events_ = nullptr;
-  if (started_) std::thread(Watch, std::cref(nvml), events_, uuid, std::cref(sink)).detach();
+  if (started_) std::thread(Watch, std::cref(nvml), board.index(), events_, uuid, std::cref(sink)).detach();
 }
 
 }  // namespace gputally::nvml

@@ -32,10 +32,12 @@ bool MapState(Library& library) {
   while (true) std::this_thread::sleep_for(std::chrono::hours(1));
 }
 
-// Past the sanitizers' handlers, and without a core file.
+// Without a core file, and past the sanitizers' handlers. A program's own one-shot handler runs.
 void Crash() {
   prctl(PR_SET_DUMPABLE, 0);
-  std::signal(SIGSEGV, SIG_DFL);
+  struct sigaction action{};
+  sigaction(SIGSEGV, nullptr, &action);
+  if ((action.sa_flags & SA_RESETHAND) == 0) std::signal(SIGSEGV, SIG_DFL);
   sigset_t none;
   sigemptyset(&none);
   pthread_sigmask(SIG_SETMASK, &none, nullptr);

@@ -259,7 +259,7 @@ TEST(Overview, WarnsOfHostMemoryOverItsBudgetAndOfAMissingGpu) {
   Node node = EmptyNode();
   EXPECT_THAT(RenderOverview(node), Not(HasSubstr("over budget")));
   node.host().SetCgroupLimit(500 * kGiB);
-  node.ChangeDevices([](Devices& devices) { devices.SetPciGpus(8); });
+  node.ChangeDevices([](Devices& devices) { devices.SetPciBus({{"1", "2", "3", "4", "5", "6", "7", "8"}}); });
   node.Apply({.status = DriverStatus::kOk, .gpus = 7});
   EXPECT_THAT(RenderOverview(node), AllOf(HasSubstr("over budget"), HasSubstr("Budget 400 GiB"),
                                           HasSubstr("lists 7 of the 8 GPUs")));

@@ -155,11 +155,11 @@ TEST_F(PciBus, CountsOnlyGpusThatTheDriverShouldList) {
   Link("0000:05:00.0/driver", "../../drivers/vfio-pci");
   Add("0000:06:00.0");
   Link("0000:06:00.0/driver", "../../drivers/pci-stub");
-  EXPECT_EQ(CountPciGpus(sys()), 2);
+  EXPECT_EQ(ListPciGpus(sys()).size(), 2);
 }
 
 TEST_F(PciBus, ThatCannotBeListedIsNotEmpty) {
-  EXPECT_THAT([&] { CountPciGpus(sys()); }, FailsWith("bus/pci/devices", "No such file"));
+  EXPECT_THAT([&] { ListPciGpus(sys()); }, FailsWith("bus/pci/devices", "No such file"));
   EXPECT_FALSE(AllPciGpusSuspended(sys()));
 }
 

@@ -1,0 +1,39 @@
+#include "model/devices/skip_list.h"
+
+#include <optional>
+#include <cctype>
+#include <charconv>
+#include "model/devices/pci_address.h"
+
+namespace gputally {
+namespace {
+
+std::string Lower(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
+
+}  // namespace
+
+SkipList::SkipList(const std::vector<std::string>& entries) {
+  for (const std::string_view entry : entries) {
+    int index = 0;
+    const auto [rest, error] = std::from_chars(entry.begin(), entry.end(), index);
+    if (error == std::errc() && rest == entry.end()) {
+      indexes_.insert(index);
+    } else if (const std::optional<std::string> address = CanonicalPciAddress(entry)) {
+      addresses_.insert(*address);
+    } else {
+      uuids_.insert(Lower(entry));
+    }
+  }
+}
+
+bool SkipList::HasAddress(std::string_view address) const {
+  return addresses_.contains(CanonicalPciAddress(address).value_or(""));
+}
+
+bool SkipList::HasUuid(std::string_view uuid) const { return uuids_.contains(Lower(uuid)); }
+
+}  // namespace gputally
