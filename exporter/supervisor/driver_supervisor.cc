@@ -179,7 +179,11 @@ void DriverSupervisor::OnExit(const std::string& failure) {
   }
   child_.reset();
   silence_.Cancel();
-  if (wanted_) restart_.After(policy_.NextDelay(/*list_changed=*/status() == DriverStatus::kStarting));
+  if (wanted_) {
+    const Duration delay = policy_.NextDelay(/*list_changed=*/status() == DriverStatus::kStarting);
+    log::Debug("the next driver child starts in {}", FormatDuration(delay));
+    restart_.After(delay);
+  }
   on_change_(nullptr);
 }
 

@@ -170,13 +170,17 @@ TEST(SickDriver, AHungChildDiesWithAKilledDaemon) {
 TEST(SickDriver, ACallThatAlwaysCrashesIsRetriedEverLessOften) {
   FakeNode node;
   node.driver().Inject(kInit_v2, Fault::Crash());
-  const Daemon daemon(node);
+  const Daemon daemon(node, {.settings = {{"log.level", "debug"}}});
   EXPECT_TRUE(ReachesStatus(daemon, "crashed"));
   const auto start = std::chrono::steady_clock::now();
   const uint64_t tries = node.Calls(kInit_v2);
-  ASSERT_TRUE(Eventually(
-      [&] { return std::chrono::steady_clock::now() - start > std::chrono::seconds(3); }));
+  ASSERT_TRUE(Eventually([&] { return std::chrono::steady_clock::now() - start > std::chrono::seconds(3); }));
   EXPECT_LE(node.Calls(kInit_v2) - tries, 6);
+  // The daemon's own word, since a slow machine makes any delay look long.
+  for (const std::string delay : {"100ms", "200ms", "400ms", "800ms", "1s600ms"}) {
+    EXPECT_TRUE(daemon.EventuallyLogs("the next driver child starts in " + delay));
+  }
+  EXPECT_TRUE(daemon.EventuallyLogs("nvmlInit_v2 crashed"));
   node.driver().Heal();
   EXPECT_TRUE(ReachesStatus(daemon, "ok"));
 }

@@ -1,5 +1,6 @@
 // How long a lease lasts, the queue for one, and the file that keeps both.
 
+#include <filesystem>
 #include <list>
 
 #include "base/file.h"
@@ -276,6 +277,34 @@ TEST(LeaseFile, ADamagedOneIsReportedAndSetAside) {
     EXPECT_EQ(ReadFile(path + suffix), text);
     EXPECT_THAT(RunBriefly(daemon), Prints(node.gpu(0).uuid()));
   }
+}
+
+TEST(Restart, AJobThatWaitsForALostGpuKeepsItsPlace) {
+  FakeNode node({.gpus = 2});
+  Daemon before(node);
+  node.gpu(1).SetListed(false);
+  ASSERT_TRUE(before.Eventually("gputally_gpu_up", node.gpu(1), Eq(0)));
+  HeldJob job(before, {"--gpus=2", "--wait"});
+  ASSERT_TRUE(job.Waits());
+  before.Stop(SIGKILL);
+  const Daemon after(node);
+  ASSERT_TRUE(after.Eventually(kWaiting, {}, Eq(1)));
+  node.gpu(1).SetListed(true);
+  node.ReloadDriver();
+  EXPECT_EQ(job.Gpus(), node.gpu(0).uuid() + "," + node.gpu(1).uuid());
+}
+
+TEST(LeaseFile, AWriteThatFailedIsRetried) {
+  FakeNode node;
+  const std::string draft = node.files() / (std::string(kLeaseFile) + ".new");
+  node.files().Write(std::string(kLeaseFile) + ".new/in-the-way", "");
+  Daemon before(node);
+  HeldJob job(before, {"--exclusive"});
+  ASSERT_EQ(job.Gpus(), node.gpu(0).uuid());
+  std::filesystem::remove_all(draft);
+  ASSERT_TRUE(before.EventuallyLogs("is written again"));
+  before.Stop(SIGKILL);
+  EXPECT_THAT(RunBriefly(Daemon(node), {"--exclusive"}), Fails(125, "leased exclusively"));
 }
 
 TEST(LeaseFile, JobsStartWhenItCannotBeWritten) {

@@ -1,0 +1,1 @@
+gputally_test(supervisor_test . gputally_supervisor)
