@@ -26,8 +26,13 @@ std::optional<std::string> ParseGpu(std::string_view text) {
   const auto fits = [](char c, char shape) {
     return shape == '#' ? (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f') : c == shape;
   };
-  if (!std::ranges::equal(lower, kShape, fits)) return std::nullopt;
-  return "GPU" + lower.substr(3);
+  if (std::ranges::equal(lower, kShape, fits)) return "GPU" + lower.substr(3);
+  // A UUID of another form is opaque. Only its length tells it from a slip such as "all" or "0-3".
+  constexpr size_t kShortestUuid = 16;
+  const bool opaque =
+      text.size() >= kShortestUuid && !lower.starts_with("gpu-") && !lower.starts_with("mig-") &&
+      std::ranges::all_of(text, [](char c) { return c > ' ' && c <= '~' && c != ','; });
+  return opaque ? std::optional(std::string(text)) : std::nullopt;
 }
 
 std::vector<std::string> ReadGpus(const Value& value) {

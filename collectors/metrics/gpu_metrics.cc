@@ -88,7 +88,7 @@ Section GpuSection() {
              Of(kPowerLimit)),
        Counter("gpu_energy_joules_total",
                "Energy used by the board since gputally started "
-               "(nvmlDeviceGetTotalEnergyConsumption).",
+               "(nvmlDeviceGetTotalEnergyConsumption, or else power, summed).",
                OfGpu([](const Gpu& gpu) {
                  return gpu.has_energy ? Number(gpu.energy_meter.total()) : std::nullopt;
                })),

@@ -2,16 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/json_number.h"
-
 #include "base/text.h"
 #include "base/units.h"
 #include "commands/commands.h"
 #include "commands/output.h"
-#include "metrics/text_format.h"
 #include "metrics/cuda_metrics.h"
+#include "metrics/text_format.h"
+#include "model/devices/uuid.h"
 #include "supervisor/supervisor.h"
 
 namespace gputally {
@@ -42,10 +43,12 @@ struct Device {
 std::vector<Device> DevicesOf(const Node& node) {
   std::vector<Device> devices;
   devices.reserve(node.devices().gpus().size());
-  for (const Gpu& gpu : node.devices().gpus()) devices.push_back({&gpu, node.devices().CudaDeviceOf(gpu)});
+  for (const Gpu& gpu : node.devices().gpus())
+    devices.push_back({&gpu, node.devices().CudaDeviceOf(gpu)});
   if (!node.devices().cuda()) return devices;
   for (const CudaDevice& cuda : node.devices().cuda()->devices) {
-    if (node.devices().Find(cuda.uuid) == nullptr) devices.push_back({nullptr, &cuda});
+    const auto is_it = [&](const Gpu& gpu) { return CudaUuid(gpu.identity.uuid) == cuda.uuid; };
+    if (std::ranges::none_of(node.devices().gpus(), is_it)) devices.push_back({nullptr, &cuda});
   }
   return devices;
 }
@@ -84,7 +87,6 @@ std::string AsText(const Node& node) {
   }
   return text;
 }
-
 
 Json PropertiesOf(const CudaDevice& cuda) {
   Json json = Json::object();

@@ -11,6 +11,7 @@
 #include "commands/output.h"
 #include "control/client.h"
 #include "control/protocol.h"
+#include "model/devices/uuid.h"
 #include "supervisor/probe.h"
 
 namespace gputally {
@@ -103,7 +104,8 @@ int RunJob(const Settings& settings, const Job& job) {
   const std::vector<std::string> request = RequestFor(settings, job);
   std::string grant;
   try {
-    grant = job.wait ? WaitForLease(settings, job, request) : ControlClient(settings.control.socket).Ask(request);
+    grant = job.wait ? WaitForLease(settings, job, request)
+                     : ControlClient(settings.control.socket).Ask(request);
   } catch (const Refusal& refusal) {
     Say(SplitRefusal(refusal.what()));
     return 125;
@@ -111,7 +113,9 @@ int RunJob(const Settings& settings, const Job& job) {
   const std::vector<std::string_view> parts = Split(grant, " ");
   if (parts.size() < 2) throw std::runtime_error("the daemon's reply makes no sense: " + grant);
   Say(fmt::format("running on GPU {} ({})", parts[1], parts[0]));
-  setenv(kVisibleVariable, std::string(parts[0]).c_str(), 1);
+  std::vector<std::string> uuids;
+  for (const std::string_view uuid : Split(parts[0], ",")) uuids.push_back(CudaUuid(uuid));
+  setenv(kVisibleVariable, Join(uuids, ",").c_str(), 1);
 
   std::vector<char*> argv;
   argv.reserve(job.command.size() + 1);

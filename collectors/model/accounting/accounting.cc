@@ -1,5 +1,7 @@
 #include "model/accounting/accounting.h"
 
+#include <algorithm>
+
 namespace gputally {
 namespace {
 
@@ -16,7 +18,7 @@ void Accounting::SetAllocations(AllocationSource source, std::vector<Allocation>
 }
 
 void Accounting::Post(const GpuReport& report, const Devices::Update& update,
-                        std::vector<Allocation> leases, Moment now) {
+                      std::vector<Allocation> leases, Moment now) {
   if (!ledger_) return;
   const Gpu& gpu = *update.gpu;
   const std::vector<Slice>& slices = report.usage.slices;
@@ -37,6 +39,7 @@ void Accounting::Post(const GpuReport& report, const Devices::Update& update,
                        .busy = report.readings[Reading::kBusy],
                        .observed = report.readings[Reading::kObserved].value_or(0),
                        .joules = update.joules,
+                       .undated_joules = update.undated_joules,
                        .up = gpu.up(),
                        .listed = gpu.tally[Reading::kProcesses].has_value(),
                        .reported = now};
@@ -54,8 +57,12 @@ void Accounting::Close(const std::string& uuid, const BillingPeriod& period) {
 Bill Accounting::Enter(const std::string& uuid, const BillingPeriod& period) {
   const std::vector<Slice>& slices = period.usage.slices;
   const Moment& now = period.reported;
-  Bill bill = Attribute(period.usage, period.allocations, period.joules.value_or(0),
+  const double dated_joules = period.joules.value_or(0) - period.undated_joules;
+  Bill bill = Attribute(period.usage, period.allocations, dated_joules,
                         [this](Owner owner) { return Published(std::move(owner)); });
+  if (period.undated_joules > 0) {
+    bill.charges[{.owner = Owner::Unknown()}].joules += period.undated_joules;
+  }
   bill.gpu = uuid;
   bill.start = slices.empty() ? now.wall : now.WallAt(slices.front().start);
   bill.end = slices.empty() ? now.wall : now.WallAt(slices.back().end);

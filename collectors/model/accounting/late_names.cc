@@ -36,6 +36,7 @@ std::optional<BillingPeriod> LateNames::Present() const {
   std::erase_if(present.usage.processes,
                 [](const GpuProcess& each) { return each.identity.provisional; });
   present.joules.reset();
+  present.undated_joules = 0;
   return present;
 }
 

@@ -17,6 +17,7 @@ struct BillingPeriod {
   std::optional<double> busy;
   double observed = 0;
   std::optional<double> joules;
+  double undated_joules = 0;  // The part of them that nobody can be billed for.
   bool up = true;
   bool listed = true;  // Whether the driver said which processes there are.
   Moment reported;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/devices/uuid.h"
+
 namespace gputally {
 
 void Devices::Apply(const DriverReport& report) {
@@ -24,7 +26,9 @@ Devices::Update Devices::Apply(const GpuReport& report, Time now) {
   Gpu* gpu = FindOrAdd(report.identity);
   if (gpu == nullptr) return {};
   const bool was_down = !gpu->up();
-  return {gpu, gpu->Update(report, now), was_down};
+  const std::optional<EnergyMeter::Step> energy = gpu->Update(report, now);
+  if (!energy) return {.gpu = gpu, .was_down = was_down};
+  return {gpu, energy->joules, energy->undated, was_down};
 }
 
 void Devices::MarkDown(const std::string& uuid) {
@@ -65,13 +69,12 @@ std::optional<double> Devices::pci_gpus() const {
   return std::max(0.0, static_cast<double>(left.size()) - nowhere);
 }
 
-bool Devices::KnowsEveryGpu() const {
-  return driver_up() && std::ssize(gpus_) >= listed_gpus();
-}
+bool Devices::KnowsEveryGpu() const { return driver_up() && std::ssize(gpus_) >= listed_gpus(); }
 
 const CudaDevice* Devices::CudaDeviceOf(const Gpu& gpu) const {
   if (!cuda_ || !gpu.up() || gpu.tally[Reading::kMigEnabled] == 1) return nullptr;
-  const auto device = std::ranges::find(cuda_->devices, gpu.identity.uuid, &CudaDevice::uuid);
+  const auto device =
+      std::ranges::find(cuda_->devices, CudaUuid(gpu.identity.uuid), &CudaDevice::uuid);
   return device == cuda_->devices.end() ? nullptr : &*device;
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+
 #include "model/devices/cuda.h"
 #include "model/devices/gpu.h"
 #include "model/devices/report.h"
@@ -26,6 +27,7 @@ class Devices {
   struct Update {
     const Gpu* gpu = nullptr;      // Null if the report has no UUID, or there is no room.
     std::optional<double> joules;  // Used since the previous report, if the GPU tells.
+    double undated_joules = 0;     // The part of them that nobody can be billed for.
     bool was_down = false;
   };
 

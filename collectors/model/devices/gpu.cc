@@ -24,7 +24,7 @@ constexpr Symptom kSymptoms[] = {
 
 }  // namespace
 
-std::optional<double> Gpu::Update(const GpuReport& unfiltered, Time now) {
+std::optional<EnergyMeter::Step> Gpu::Update(const GpuReport& unfiltered, Time now) {
   const GpuReport report = counter_filter.Apply(unfiltered, now);
   if (!up()) energy_meter.NoteAbsence();
   last_report = now;
@@ -32,21 +32,20 @@ std::optional<double> Gpu::Update(const GpuReport& unfiltered, Time now) {
   Readings readings = report.readings;
   load.Add(now, readings[Reading::kObserved].value_or(0), readings[Reading::kBusy].value_or(0));
 
-  std::optional<double> joules;
+  std::optional<EnergyMeter::Step> energy;
   if (report.energy) {
-    const EnergyMeter::Step step = energy_meter.Advance(*report.energy, now);
-    joules = step.joules;
-    if (step.reset_while_away) hardware_xid.reset();
+    energy = energy_meter.Advance(*report.energy, now);
+    if (energy->reset_while_away) hardware_xid.reset();
     std::optional<double>& invalid = readings[Reading::kInvalidReadings];
-    if (step.invalid > 0) invalid = invalid.value_or(0) + step.invalid;
+    if (energy->invalid > 0) invalid = invalid.value_or(0) + energy->invalid;
   }
   if (condition != GpuCondition::kAnswering) {
     DropGauges(readings);
-    return joules;
+    return energy;
   }
 
   identity = report.identity;
-  has_energy = joules.has_value();
+  has_energy = energy.has_value();
   tally.Update(readings);
   for (const Symptom& symptom : kSymptoms) {
     const std::optional<double>& value = readings[symptom.reading];
@@ -58,7 +57,7 @@ std::optional<double> Gpu::Update(const GpuReport& unfiltered, Time now) {
   for (const GpuProcess& process : report.usage.processes) {
     if (process.running) processes.push_back(process);
   }
-  return joules;
+  return energy;
 }
 
 void Gpu::UpdateParts(const GpuReport& report, Time now) {

@@ -63,8 +63,8 @@ struct Gpu {
     return up() ? load.Recent(now) : std::nullopt;
   }
 
-  // Returns the joules used since the previous report, if the GPU tells.
-  std::optional<double> Update(const GpuReport& report, Time now);
+  // Returns the energy used since the previous report, if the GPU tells.
+  std::optional<EnergyMeter::Step> Update(const GpuReport& unfiltered, Time now);
 
   // Forgets all that describes the present; counters stay.
   void MarkDown();

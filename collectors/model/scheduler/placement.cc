@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <tuple>
 
+#include "model/devices/uuid.h"
+
 namespace gputally {
 namespace {
 
 bool IsVisible(const Gpu& gpu, const JobRequest& request) {
   const auto names_it = [&](const std::string& uuid) {
-    return gpu.identity.uuid.starts_with(uuid);
+    return gpu.identity.uuid == uuid || CudaUuid(gpu.identity.uuid).starts_with(uuid);
   };
   return !request.visible || std::ranges::any_of(*request.visible, names_it);
 }
