@@ -67,6 +67,7 @@ LeaseService::LeaseService(EventLoop& loop, Supervisor& supervisor, ControlServe
         decision_.Within({});
       }) {
   Restore();
+  server_.OnRebound([this] { file_.Write(); });
 }
 
 void LeaseService::Restore() {
@@ -196,7 +197,8 @@ void LeaseService::Hold(int pid, UniqueFd process) {
   });
 }
 
-LeaseRecords LeaseService::Records() const {
+std::optional<LeaseRecords> LeaseService::Records() const {
+  if (!server_.OwnsPath()) return std::nullopt;
   LeaseRecords records{.waiting = scheduler_.queue().Places()};
   for (const auto& [pid, lease] : scheduler_.leases().active()) records.leases.push_back(lease);
   return records;

@@ -30,8 +30,6 @@ class LeaseService {
   void Withdraw(uint64_t connection);
   // Call when the GPUs have changed.
   void Reconsider();
-  // Call when the file may have been deleted.
-  void Rewrite() { file_.Write(); }
   void Flush();
 
  private:
@@ -48,7 +46,7 @@ class LeaseService {
   void Decide();
   std::string ReplyTo(const Decision& decision, const LeaseLimits& limits) const;
   void Hold(int pid, UniqueFd process);
-  LeaseRecords Records() const;
+  std::optional<LeaseRecords> Records() const;
 
   EventLoop& loop_;
   Supervisor& supervisor_;

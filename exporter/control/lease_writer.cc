@@ -11,7 +11,7 @@ constexpr Duration kPatience = std::chrono::seconds(1);
 
 }  // namespace
 
-LeaseWriter::LeaseWriter(EventLoop& loop, std::string path, std::function<LeaseRecords()> records)
+LeaseWriter::LeaseWriter(EventLoop& loop, std::string path, std::function<std::optional<LeaseRecords>()> records)
     : loop_(loop), path_(std::move(path)), records_(std::move(records)),
       start_(loop, [this] { Start(); }), impatience_(loop, [this] { Release(changes_); }) {}
 
@@ -29,7 +29,9 @@ void LeaseWriter::AfterWriting(EventLoop::Task then) {
 
 void LeaseWriter::Start() {
   if (writing_ || current()) return;
-  writing_ = worker_.Run([this, path = path_, records = records_(), changes = changes_, post = loop_.Poster()] {
+  std::optional<LeaseRecords> latest = records_();
+  if (!latest) return Finish(changes_, path_ + ": the socket beside it is not ours");
+  writing_ = worker_.Run([this, path = path_, records = std::move(*latest), changes = changes_, post = loop_.Poster()] {
     std::string failure;
     try {
       SaveLeases(path, records);

@@ -15,8 +15,8 @@ namespace gputally {
 // tried again every second.
 class LeaseWriter {
  public:
-  // `records` gives what the file should hold now.
-  LeaseWriter(EventLoop& loop, std::string path, std::function<LeaseRecords()> records);
+  // `records` gives what the file should hold now; nothing while it is another daemon's.
+  LeaseWriter(EventLoop& loop, std::string path, std::function<std::optional<LeaseRecords>()> records);
 
   // Call when the records have changed.
   void Write();
@@ -34,7 +34,7 @@ class LeaseWriter {
 
   EventLoop& loop_;
   std::string path_;
-  std::function<LeaseRecords()> records_;
+  std::function<std::optional<LeaseRecords>()> records_;
   uint64_t changes_ = 0;
   uint64_t written_ = 0;
   bool writing_ = false;

@@ -87,7 +87,7 @@ Supervisor::Supervisor(EventLoop& loop, const Settings& settings, std::function<
 const Node& Supervisor::Snapshot() {
   node_.Advance(Clock::now());
   ProcessStats process = ReadOwnProcessStats();
-  //DROPPED
+  process.dropped_log_lines = log::DroppedLines();
   node_.host().SetProcess(process);
   return node_;
 }

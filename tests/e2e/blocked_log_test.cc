@@ -47,6 +47,7 @@ TEST(BlockedLog, StallsNoChildAndSaysHowManyLinesWereDropped) {
 
   pipe.Unblock();
   ASSERT_TRUE(daemon.EventuallyLogs("were dropped"));
+  EXPECT_TRUE(daemon.Eventually("gputally_log_dropped_lines_total", {}, testing::Ge(10000)));
   EXPECT_THAT(daemon.log(), HasSubstr("remark 1."));
   EXPECT_THAT(daemon.log(), ContainsRegex("warning [0-9]{5,} log line.s. were dropped"));
 }

@@ -19,7 +19,7 @@ using std::chrono::milliseconds;
 constexpr int kGpus = 8;
 constexpr milliseconds kStep(50);
 // A reading may be taken a timeout before it is sent, and then be served for another.
-constexpr double kStaleSeconds = 3.5;
+constexpr double kStaleSeconds = 3;
 
 double WallSeconds() { return static_cast<double>(fake::Now()) / 1e6; }
 
@@ -44,6 +44,9 @@ class Saboteur {
       if (OneIn(100)) gpu.RaiseXid(OneIn(2) ? 31 : 79);
       if (OneIn(20)) gpu.Set(&Readings::pcie_replays, Below(1000));
       if (OneIn(200)) gpu.SetEnergyCounter(0);
+      // Each is lower than the last, so that no two of them pass for a counter that rises.
+      if (OneIn(30)) gpu.Inject(Function::kDeviceGetTotalEccErrors, Fault::Wild(808'334'905 - step).Once());
+      if (OneIn(100)) gpu.Inject(Function::kDeviceGetTotalEnergyConsumption, Fault::Wild(0).Once());
       if (step > heal_at_[gpu.index()] && OneIn(25)) {
         heal_at_[gpu.index()] = step + 1 + Below(OneIn(3) ? 120 : 20);
         Sicken(gpu);
@@ -52,6 +55,15 @@ class Saboteur {
     if (OneIn(80))
       node_.gpu(Below(kGpus)).Inject(Function::kDeviceGetTemperature, Fault::Crash().Once());
     if (OneIn(300)) node_.ReloadDriver();
+    // One GPU keeps leaving and rejoining the driver's list, and another crashes it for seconds.
+    if (step % 50 == 49) {
+      node_.gpu(0).SetListed(step % 100 == 99);
+      node_.ReloadDriver();
+    }
+    if (step % 200 == 110) {
+      node_.gpu(kGpus - 1).Inject(Function::kDeviceGetPowerUsage, Fault::Crash());
+      heal_at_[kGpus - 1] = step + 35;
+    }
   }
 
   static void Heal(FakeGpu& gpu) {
@@ -139,6 +151,7 @@ void ExpectTruthful(const Scrape& page, Calendar& calendar) {
   }
   for (const ScrapedSeries& series : page.Find("gputally_gpu_temperature_celsius"))
     EXPECT_EQ(series.value, 35);
+  EXPECT_EQ(page.Sum("gputally_gpu_ecc_errors_total"), 0);
   EXPECT_LT(page.series().size(), 4000);
 }
 
@@ -179,10 +192,8 @@ TEST(Chaos, EveryScrapeStaysValidTruthfulAndBounded) {
   Calendar calendar;
   calendar.Turn(node);
   const double start = WallSeconds();
-  DaemonOptions options = Impatient();
-  options.settings.insert(
-      {{"collect.interval", "250ms"}, {"owners.retain", "2s"}, {"owners.max_series", "100"}});
-  const Daemon daemon(node, options);
+  BlockablePipe log;
+  const Daemon daemon(node, {.settings = {{"collect.interval", "100ms"}, {"collect.timeout", "700ms"}, {"owners.retain", "2s"}, {"owners.max_series", "100"}}, .log_pipe = &log});
   ASSERT_TRUE(AllAreUp(daemon, kGpus));
   Peak calm;
   calm.Measure(daemon.pid());
@@ -195,9 +206,12 @@ TEST(Chaos, EveryScrapeStaysValidTruthfulAndBounded) {
     const auto next = std::chrono::steady_clock::now() + kStep;
     calendar.Turn(node);
     saboteur.Step(step);
+    if (step % 100 == 20) log.Block();
+    if (step % 100 == 80) log.Unblock();
     if (step % 5 == 0) peak.Measure(daemon.pid());
     std::this_thread::sleep_until(next);
   }
+  log.Unblock();
   for (FakeGpu& gpu : node.gpus()) Saboteur::Heal(gpu);
   // The library lists a GPU that has come back only when it starts afresh.
   node.ReloadDriver("590.1");

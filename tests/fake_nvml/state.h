@@ -39,7 +39,7 @@ inline constexpr const char* kSymbols[] = {
 
 // What a call does instead of, or before, its work.
 struct alignas(8) Fault {
-  enum class Kind : uint16_t { kNone, kError, kDelay, kHang, kHangForGood, kCrash, kGarbage };
+  enum class Kind : uint16_t { kNone, kError, kDelay, kHang, kHangForGood, kCrash, kGarbage, kWild };
 
   static Fault Error(nvml::Return code) { return {Kind::kError, 0, code}; }
   static Fault Delay(std::chrono::milliseconds delay) {
@@ -53,6 +53,8 @@ struct alignas(8) Fault {
   // Succeeds, with every byte of each reading set to `byte`.
   static Fault Garbage(uint8_t byte = 0xFF) { return {Kind::kGarbage, 0, byte}; }
 
+  // Succeeds, with this value for each number.
+  static Fault Wild(uint32_t value) { return {Kind::kWild, 0, value}; }
   // Strikes only the next call.
   Fault Once() const { return {kind, 1, argument}; }
 

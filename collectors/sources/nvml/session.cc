@@ -35,11 +35,9 @@ DriverStatus StatusOf(Return result) {
   }
 }
 
-template <typename Signature, typename... Args>
-void Require(const Sink& sink, const Function<Signature>& function, Args... args) {
-  const Return result = function(args...);
+void Require(const Sink& sink, std::string_view call, Return result) {
   if (result == kSuccess) return;
-  End(sink, StatusOf(result), fmt::format("{}: {}", function.name, Describe(result)));
+  End(sink, StatusOf(result), fmt::format("{}: {}", call, Describe(result)));
 }
 
 template <typename Signature, typename... Args>
@@ -61,7 +59,10 @@ Library Load(const Options& options, const Sink& sink) {
 
 int CountGpus(const Library& nvml, const Sink& sink) {
   unsigned count = 0;
-  Require(sink, nvml.DeviceGetCount_v2, &count);
+  const Return result = nvml.DeviceGetCount_v2(&count);
+  // That is the answer once the driver has been loaded anew, which is no failure.
+  if (result == kUninitialized) End(sink, DriverStatus::kStarting, Describe(result));
+  Require(sink, nvml.DeviceGetCount_v2.name, result);
   if (count > kMaxGpus) {
     End(sink, DriverStatus::kError, fmt::format("the driver lists {} GPUs", count));
   }
@@ -101,7 +102,7 @@ void RunSession(const Options& options, const Sink& sink) {
     End(sink, DriverStatus::kAsleep, "every GPU is suspended, and collect.let_sleep is set");
   }
   const Library nvml = Load(options, sink);
-  Require(sink, nvml.Init_v2);
+  Require(sink, nvml.Init_v2.name, nvml.Init_v2());
   const DriverReport report = DescribeDriver(nvml, sink);
   sink(report);
 

@@ -120,6 +120,9 @@ nvml::Return Call::Suffer(std::atomic<Fault>& slot) {
     case Fault::Kind::kCrash:
       Crash();
       break;
+    case Fault::Kind::kWild:
+      wild_ = fault.argument;
+      break;
     case Fault::Kind::kGarbage:
       garbage_ = static_cast<uint8_t>(fault.argument);
       break;

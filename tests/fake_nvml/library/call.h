@@ -49,6 +49,9 @@ class Call {
   nvml::Return Put(T* out, const Value& value) const {
     if (out == nullptr) return nvml::kInvalidArgument;
     *out = static_cast<T>(value);
+    if constexpr (std::is_arithmetic_v<T>) {
+      if (wild_) *out = static_cast<T>(*wild_);
+    }
     // A handle is no reading, and a broken one would hide the garbage of all other calls.
     if (garbage_ && !std::is_pointer_v<T>)
       std::memset(static_cast<void*>(out), *garbage_, sizeof(T));
@@ -61,6 +64,7 @@ class Call {
 
   nvml::Return status_ = nvml::kSuccess;
   std::optional<uint8_t> garbage_;
+  std::optional<uint32_t> wild_;
 };
 
 // Runs answer(call, gpu, instance) on a consistent view, perhaps more than once. The instance is
