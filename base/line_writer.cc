@@ -101,9 +101,9 @@ LineWriter::~LineWriter() {
   state_->changed.notify_all();
 }
 
-void LineWriter::Write(std::string line) {
+void LineWriter::Write(std::string line, bool minor) {
   const std::scoped_lock lock(state_->mutex);
-  if (state_->waiting.size() >= state_->max_waiting) {
+  if (state_->waiting.size() >= (minor ? (state_->max_waiting + 1) / 2 : state_->max_waiting)) {
     ++state_->waiting.back().dropped_after;
     ++state_->dropped;
     return;

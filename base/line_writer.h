@@ -24,7 +24,8 @@ class LineWriter {
   ~LineWriter();
 
   // `line` has its newline. It is dropped if max_waiting lines wait, or if writing it fails.
-  void Write(std::string line);
+  // A minor line is dropped once half as many wait, so that a flood of them crowds out no other.
+  void Write(std::string line, bool minor = false);
 
   // Waits until no line is left. False if some still are after `patience`.
   bool Flush(std::chrono::milliseconds patience);

@@ -62,6 +62,17 @@ std::string GapNotice(uint64_t count) {
                     fmt::format("{} log line(s) were dropped: stderr did not take them", count));
 }
 
+void Emit(Level level, std::string_view message, bool minor) {
+  const Output& output = TheOutput();
+  if (level < output.threshold) return;
+  std::string line = FormatLine(level, message);
+  if (LineWriter* background = output.background) {
+    background->Write(std::move(line), minor);
+  } else {
+    WriteAll(STDERR_FILENO, line);
+  }
+}
+
 }  // namespace
 
 void SetUp(Level threshold) {
@@ -70,16 +81,7 @@ void SetUp(Level threshold) {
   TheOutput().journal = stream != nullptr && *stream != '\0' && StreamId(STDERR_FILENO) == stream;
 }
 
-void Write(Level level, std::string_view message) {
-  const Output& output = TheOutput();
-  if (level < output.threshold) return;
-  std::string line = FormatLine(level, message);
-  if (LineWriter* background = output.background) {
-    background->Write(std::move(line));
-  } else {
-    WriteAll(STDERR_FILENO, line);
-  }
-}
+void Write(Level level, std::string_view message) { Emit(level, message, /*minor=*/false); }
 
 InBackground::InBackground() {
   Output& output = TheOutput();
@@ -108,7 +110,7 @@ void Relay(std::string_view child, std::string_view line) {
     const std::string_view prefix = SeverityOf(level).journal_prefix;
     if (line.starts_with(prefix)) return Write(level, line.substr(prefix.size()));
   }
-  Warning("{} printed: {}", child, line);
+  Emit(Level::kWarning, fmt::format("{} printed: {}", child, line), /*minor=*/true);
 }
 
 }  // namespace gputally::log

@@ -26,6 +26,7 @@ Node CollectOnce(Settings settings) {
   EventLoop loop;
   Supervisor supervisor(loop, settings, [] {});
   loop.RunUntil([&] { return supervisor.ready(); });
+  supervisor.node().accounting().Flush();
   Node node = supervisor.Snapshot();
   supervisor.ShutDown();
   return node;

@@ -58,7 +58,7 @@ LeaseService::LeaseService(EventLoop& loop, Supervisor& supervisor, ControlServe
       on_change_(std::move(on_change)),
       file_(loop, server.path() + ".leases", [this] { return Records(); }),
       resolver_(std::make_shared<OwnerResolver>(WithOwnProc(paths), OwnerTiming{.patience = kWaitForName})),
-      workers_(1, kMaxUnidentified),
+      workers_(16, kMaxUnidentified),
       identification_(loop, [this] { IdentifyCallers(); }),
       decision_(loop, [this] { Decide(); }),
       return_deadline_(loop, [this] {

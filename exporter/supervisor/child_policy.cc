@@ -24,10 +24,9 @@ ChildPolicy::Silence ChildPolicy::CheckSilence(Time now) {
   return {Silence::Kind::kNone, last_life_ + silence_limit_};
 }
 
-Duration ChildPolicy::NextDelay(bool list_changed) {
-  const auto life = last_life_ - started_;
-  const bool worked = life >= std::min<Duration>(interval_, std::chrono::seconds(1));
-  if (life > 2 * slow_pace_ || (list_changed && worked)) restart_delay_.Reset();
+Duration ChildPolicy::NextDelay(bool list_changed, Time now) {
+  const bool worked = now - started_ >= std::min<Duration>(interval_, std::chrono::seconds(1));
+  if (last_life_ - started_ > 2 * slow_pace_ || (list_changed && worked)) restart_delay_.Reset();
   return restart_delay_.Next();
 }
 

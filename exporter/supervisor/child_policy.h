@@ -22,7 +22,7 @@ class ChildPolicy {
 
   // The wait before the next child. It doubles while children fail soon after their start. A child
   // that worked until the driver's list of GPUs changed has not failed.
-  Duration NextDelay(bool list_changed);
+  Duration NextDelay(bool list_changed, Time now);
   void ForgetFailures() { restart_delay_.Reset(); }
 
   Time started() const { return started_; }

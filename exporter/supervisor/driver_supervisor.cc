@@ -16,8 +16,12 @@ constexpr size_t kMaxInstructionBytes = 96U << 10U;
 
 nvml::Handover HandoverAfter(const GpuReport& report, const Gpu& gpu, Time now) {
   const std::vector<Slice>& slices = report.usage.slices;
-  return {gpu.identity.uuid, slices.empty() ? now : slices.back().end,
- gpu.tally[Reading::kProcesses] ? std::optional(gpu.processes) : std::nullopt, report.sample_cursor};
+  nvml::Handover handover{.uuid = gpu.identity.uuid, .time = slices.empty() ? now : slices.back().end, .sample_cursor = report.sample_cursor};
+  if (gpu.tally[Reading::kProcesses]) {
+    // Their activity was that of the period which has just been billed.
+    for (GpuProcess& process : handover.processes.emplace(gpu.processes)) process.activity.reset();
+  }
+  return handover;
 }
 
 }  // namespace
@@ -77,7 +81,7 @@ void DriverSupervisor::Start() {
   } catch (const std::system_error& error) {
     SetStatus({.status = DriverStatus::kError,
                .detail = std::string("cannot start the driver child: ") + error.what()});
-    restart_.After(policy_.NextDelay(/*list_changed=*/false));
+    restart_.After(policy_.NextDelay(/*list_changed=*/false, Clock::now()));
   }
 }
 
@@ -85,7 +89,7 @@ std::string DriverSupervisor::Instructions() {
   nvml::Options options = options_;
   options.quarantine = quarantine_.At(Clock::now());
   for (const auto& [index, until] : options.quarantine) {
-    unread_.insert(index);
+    unread_[index] = until;
     heard_from_.insert(index);
   }
   for (const auto& [uuid, handover] : handovers_) options.handovers.push_back(handover);
@@ -115,6 +119,7 @@ void DriverSupervisor::OnOutput(std::string_view bytes) {
 void DriverSupervisor::Handle(const DriverReport& report) {
   if (report.status == DriverStatus::kStarting) quarantine_.Clear();
   if (report.status != DriverStatus::kOk) return Abandon(report.status, report.detail);
+  std::erase_if(unread_, [now = Clock::now()](const auto& entry) { return entry.second <= now; });
   // NVML can count its GPUs without the driver. So after the first heartbeat, only a GPU's report
   // shows that the driver still works.
   const bool is_life = !std::exchange(heartbeat_, report) || std::ssize(unread_) >= report.gpus;
@@ -131,7 +136,6 @@ void DriverSupervisor::Handle(const GpuReport& report) {
   policy_.OnSignOfLife(now.steady);
   if (status() != DriverStatus::kOk) SetStatus(heartbeat_.value());
   heard_from_.insert(report.identity.index);
-  unread_.erase(report.identity.index);
   const Gpu* gpu = node_.Apply(report, now);
   if (gpu != nullptr) {
     handovers_[gpu->identity.uuid] = HandoverAfter(report, *gpu, now.steady);
@@ -156,7 +160,7 @@ void DriverSupervisor::Handle(const XidReport& report) {
 
 void DriverSupervisor::Handle(const SkippedGpu& gpu) {
   heard_from_.insert(gpu.index);
-  unread_.insert(gpu.index);
+  unread_[gpu.index] = Time::max();
   node_.ChangeDevices([&](Devices& devices) { devices.Skip(gpu); });
   const std::string text = fmt::format("GPU {} is skipped, as collect.skip_gpus says", gpu.index);
   log_.Once({text, text});
@@ -180,7 +184,7 @@ void DriverSupervisor::OnExit(const std::string& failure) {
   child_.reset();
   silence_.Cancel();
   if (wanted_) {
-    const Duration delay = policy_.NextDelay(/*list_changed=*/status() == DriverStatus::kStarting);
+    const Duration delay = policy_.NextDelay(/*list_changed=*/status() == DriverStatus::kStarting, Clock::now());
     log::Debug("the next driver child starts in {}", FormatDuration(delay));
     restart_.After(delay);
   }

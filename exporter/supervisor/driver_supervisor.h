@@ -61,9 +61,8 @@ class DriverSupervisor {
 
   std::optional<ChildProcess> child_;
   std::string partial_line_;
-  // Indexes: of the GPUs that this child has reported on, and of those that it does not read.
-  std::set<int> heard_from_;
-  std::set<int> unread_;
+  std::set<int> heard_from_;    // Indexes.
+  std::map<int, Time> unread_;  // By index: until when this child leaves a GPU alone.
   std::optional<DriverReport> heartbeat_;
   bool wanted_ = true;
   ChildPolicy policy_;

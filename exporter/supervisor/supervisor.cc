@@ -111,6 +111,7 @@ void Supervisor::ShutDown() {
   pause_end_.Cancel();
   if (probe_) probe_->Cancel();
   driver_.Stop();
+  node_.accounting().Flush();
   loop_.RunUntil([this] { return !has_children(); }, Clock::now() + seconds(2));
 }
 

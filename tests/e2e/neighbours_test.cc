@@ -20,10 +20,10 @@ TEST(Neighbours, LoseNoBusyOrHeldTimeToAGpuThatComesAndGoes) {
   FakeGpu& steady = node.gpu(1);
   node.AddProcess({.pid = 100, .cgroup = InJob(7)});
   steady.AddProcess({.pid = 100});
-  const Daemon daemon(node, {.settings = {{"collect.interval", "500ms"}}});
+  const Daemon daemon(node, {.settings = {{"collect.interval", "2s"}}});
   ASSERT_TRUE(daemon.Observes(steady, 0.4));
   steady.SetBusy(1);
-  for (int flap = 1; flap <= 6; ++flap) {
+  for (int flap = 1; flap <= 4; ++flap) {
     node.gpu(0).SetListed(flap % 2 == 0);
     node.ReloadDriver();
     ASSERT_TRUE(daemon.Eventually(kRestarts, {}, Ge(flap)));

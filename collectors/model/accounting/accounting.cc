@@ -33,6 +33,7 @@ void Accounting::Post(const GpuReport& report, const Devices::Update& update,
   }
 
   const std::string& uuid = gpu.identity.uuid;
+  interrupted_.erase(uuid);
   LateNames& late_names = late_names_[uuid];
   BillingPeriod newest{.usage = report.usage,
                        .allocations = std::move(allocations),
@@ -92,13 +93,21 @@ void Accounting::AddToTotals(const Bill& bill, const BillingPeriod& period) {
 
 void Accounting::Interrupt(const std::string& uuid) {
   if (!ledger_) return;
-  for (const BillingPeriod& period : late_names_[uuid].Flush()) Close(uuid, period);
+  interrupted_.insert(uuid);
   ledger_->DropGauges(uuid);
   totals_[uuid].held_idle_seconds = 0;
 }
 
 void Accounting::Expire(Time now) {
+  StopWaiting(now - kLongestWaitForName);
   if (ledger_) ledger_->Expire(now);
+}
+
+void Accounting::StopWaiting(Time overdue) {
+  for (auto& [uuid, late_names] : late_names_) {
+    for (const BillingPeriod& period : late_names.Release(overdue)) Close(uuid, period);
+    if (interrupted_.contains(uuid)) Interrupt(uuid);
+  }
 }
 
 const Ledger::Accounts& Accounting::AccountsOn(const Gpu& gpu) const {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -39,6 +40,8 @@ class Accounting {
   // For a GPU that has stopped answering: its owners' gauges become unknown.
   void Interrupt(const std::string& uuid);
   void Expire(Time now);
+  // Bills what still waits for an owner's name, under the names that there are.
+  void Flush() { StopWaiting(Time::max()); }
 
   bool enabled() const { return ledger_.has_value(); }
   const Ledger::Accounts& AccountsOn(const Gpu& gpu) const;
@@ -47,6 +50,7 @@ class Accounting {
   Owner Published(Owner owner) const;
 
  private:
+  void StopWaiting(Time overdue);
   void Close(const std::string& uuid, const BillingPeriod& period);
   // Makes the period's bill and enters it in the ledger.
   Bill Enter(const std::string& uuid, const BillingPeriod& period);
@@ -57,6 +61,7 @@ class Accounting {
   std::map<AllocationSource, std::vector<Allocation>> allocations_;
   std::map<std::string, GpuTotals> totals_;
   std::map<std::string, LateNames> late_names_;
+  std::set<std::string> interrupted_;
 };
 
 }  // namespace gputally

@@ -31,8 +31,8 @@ class LateNames {
   // longer than kLongestWaitForName, and no process is waited for twice.
   std::vector<BillingPeriod> Pass(BillingPeriod period);
 
-  // Returns all that is held, with the names that there are.
-  std::vector<BillingPeriod> Flush() { return Release(Time::max()); }
+  // Stops waiting for the periods that were reported by then.
+  std::vector<BillingPeriod> Release(Time overdue);
 
   // The newest period, without its slices and its unnamed processes, if it is being held.
   std::optional<BillingPeriod> Present() const;
@@ -46,8 +46,6 @@ class LateNames {
   void Learn(const BillingPeriod& period);
   // Gives provisional processes their known identities. Returns whether none is left.
   bool Name(Usage& usage) const;
-  // Stops waiting for the periods that were reported by then.
-  std::vector<BillingPeriod> Release(Time overdue);
 
   std::deque<BillingPeriod> held_;
   // By pid. It outlives the driver child, whose successor has to look every name up again.

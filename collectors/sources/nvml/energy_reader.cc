@@ -22,7 +22,8 @@ double EnergyReader::PollPower() {
       Scaled(board_.Within(board_.Get(board_.nvml().DeviceGetPowerUsage), kMaxMilliwatts), 0.001);
   const Time now = Clock::now();
   const auto span = now - std::exchange(power_time_, now);
-  if (!watts_ || span > kLongestPowerSpan) {
+  const bool resuming = std::exchange(resuming_, false);
+  if (!watts_ || (span > kLongestPowerSpan && !resuming)) {
     power_agrees_ = false;
     return 0;
   }

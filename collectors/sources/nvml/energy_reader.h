@@ -14,6 +14,12 @@ class EnergyReader {
 
   // Call at least once a second. Returns the joules used since the previous call.
   double PollPower();
+  // Lets the next PollPower cover the time since then, however long ago.
+  void ResumeAt(Time time) {
+    power_time_ = time;
+    resuming_ = true;
+  }
+
   std::optional<double> watts() const { return watts_; }
 
   // `exact` asks for the counter even if power has been accounting for it. Nothing if the board
@@ -30,6 +36,7 @@ class EnergyReader {
   double since_counter_ = 0;
   std::optional<double> counter_;
   bool power_agrees_ = false;
+  bool resuming_ = false;
   bool failed_ = false;   // The last read of the counter.
   bool refused_ = false;  // It failed because the board has no counter, or hides it.
 };

@@ -107,6 +107,7 @@ bool GpuReader::Identify() {
 void GpuReader::TakeOver() {
   const auto handover = std::ranges::find(options_.handovers, identity_.uuid, &Handover::uuid);
   if (handover == options_.handovers.end() || Clock::now() - handover->time > kLongestBlindSpell) return;
+  energy_.ResumeAt(handover->time);
   if (handover->sample_cursor) load_.ResumeAfter(*handover->sample_cursor);
   if (owners_ == nullptr) return;
   timeline_ = Timeline(kLongestBlindSpell);
@@ -213,10 +214,9 @@ void GpuReader::TakeUsage(GpuReport& report) {
 
 void GpuReader::Send(GpuReport report) {
   const Board::Verdict verdict = board_.TakeVerdict();
-  if (verdict.uninitialized) {
-    restart_reason_ = Describe(kUninitialized);
-    report.condition = GpuCondition::kLost;
-  }
+  if (verdict.uninitialized) restart_reason_ = Describe(kUninitialized);
+  // The GPU is not at fault, and the next child goes on from the last report that was sent.
+  if (!restart_reason_.empty()) return;
   std::optional<double>& action = report.readings[Reading::kRecoveryAction];
   if (verdict.reset_required && action.value_or(0) == 0) action = kRecoveryActionReset;
   report.readings[Reading::kInvalidReadings] = verdict.invalid_values;

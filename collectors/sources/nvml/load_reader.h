@@ -33,7 +33,10 @@ class LoadReader {
   void Rest();
 
   // See BusyMeter.
-  void ResumeAfter(Duration cursor) { meter_.ResumeAfter(cursor); }
+  void ResumeAfter(Duration cursor) {
+    meter_.ResumeAfter(cursor);
+    from_samples_ = true;  // Or the gauge would count the same time, should the first read fail.
+  }
   std::optional<Duration> cursor() const { return meter_.cursor(); }
 
   const SampleClock& clock() const { return clock_; }

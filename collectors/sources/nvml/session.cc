@@ -118,6 +118,8 @@ void RunSession(const Options& options, const Sink& sink) {
   while (true) {
     std::this_thread::sleep_until(NextOnGrid(options.epoch, options.interval, Clock::now()));
     if (CountGpus(nvml, sink) != report.gpus) {
+      // The GPUs' reports are due at this same moment. Let them out first.
+      std::this_thread::sleep_for(std::chrono::milliseconds(300));
       End(sink, DriverStatus::kStarting, "the number of GPUs has changed");
     }
     sink(report);

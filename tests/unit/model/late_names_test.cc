@@ -66,7 +66,7 @@ TEST_F(LateName, IsRememberedWhenANewDriverChildHasToAskAgain) {
 TEST_F(LateName, IsNotTakenFromThePidsLastProcess) {
   Report(0, {Named(8, "ada")});
   EXPECT_THAT(Report(1, {Provisional(Named(8, "1001", 6))}), IsEmpty());
-  EXPECT_EQ(names_.Flush().at(0).usage.processes.at(0).identity.owner.user, "1001");
+  EXPECT_EQ(names_.Release(Time::max()).at(0).usage.processes.at(0).identity.owner.user, "1001");
 }
 
 TEST_F(LateName, ThatNeverCameIsThatOfTheLeaseAbove) {

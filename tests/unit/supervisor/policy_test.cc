@@ -16,7 +16,7 @@ struct Child : testing::Test {
   Duration Live(Duration life, bool list_changed) {
     policy.OnStart(now);
     policy.OnSignOfLife(now += life);
-    return policy.NextDelay(list_changed);
+    return policy.NextDelay(list_changed, now);
   }
 
   ChildPolicy policy{5s, 10s, 30s};
