@@ -1,6 +1,6 @@
 gputally_box(model model host devices accounting scheduler)
 
-gputally_box(sources sources host nvml cuda owners allocations)
+gputally_box(sources sources host nvml cuda kernel_log owners allocations)
 target_link_libraries(gputally_sources PUBLIC gputally_model gputally_base
                       PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 

@@ -8,7 +8,7 @@ namespace gputally {
 
 std::vector<Key> KeysOf(Settings& settings) {
   using namespace std::chrono_literals;
-  auto& [web, collect, memory, path, owners, control, scheduler, compat, log] = settings;
+  auto& [web, collect, health, state, memory, path, owners, control, scheduler, compat, log] = settings;
   return {
       {"web.listen_address", ListenAddressField(web.listen_address),
        "Where to serve HTTP. With no host, on every address; with port 0, on a free port."},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,17 @@ struct Settings {
     bool mig = true;
   } collect;
 
+  struct Health {
+    std::vector<int> ignore_xids;
+    std::vector<int> fault_xids;
+  } health;
+
+  struct State {
+    std::string directory = "/var/lib/gputally";
+    Duration retain = std::chrono::days(400);
+    uint64_t max_size = uint64_t{1} << 30U;
+  } state;
+
   struct Memory {
     double fraction = 1;
     std::string cgroup;
@@ -50,6 +62,7 @@ struct Settings {
     std::string container_logs = "/var/log/containers";
     std::string nvml = "libnvidia-ml.so.1";
     std::string cuda_probe;  // Empty: beside the gputally binary.
+    std::string kmsg = "/dev/kmsg";
   } path;
 
   struct Owners {

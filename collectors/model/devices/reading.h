@@ -54,6 +54,13 @@ enum class Reading {
   kNvLinkUp,
   kEncoderUtilization,
   kDecoderUtilization,
+  kSramThresholdExceeded,
+  kFabricState,
+  kFabricStatus,
+  kFabricUnhealthy,
+  kFailingCalls,
+  kProcessesUnreadable,
+  kMigUnreadable,
 
   // Counters that the hardware keeps.
   kEccCorrected,
@@ -109,5 +116,9 @@ using Readings = Values<Reading>;
 inline constexpr double kComputeModeProhibited = 2;
 inline constexpr double kComputeModeExclusiveProcess = 3;
 inline constexpr double kRecoveryActionReset = 1;
+
+// Reading::kFabricState is 0 with no fabric, and then rises to this. Only then does
+// Reading::kFabricStatus mean anything: it is 0, or the error with which the GPU was refused.
+inline constexpr double kFabricCompleted = 3;
 
 }  // namespace gputally
