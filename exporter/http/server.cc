@@ -95,6 +95,7 @@ class HttpServer::State {
     ShutSockets();
     passwords_.Close();
     mg_stop(context_);
+    ShutSockets();  // CivetWeb leaves open what it accepted at the last moment and never served.
   }
 
   // CivetWeb carries on if a thread cannot be started: with fewer workers, which it logs, or

@@ -91,6 +91,7 @@ class LookUpCache<Key, Value>::State : public std::enable_shared_from_this<State
     Lock lock(mutex_);
     Time now = Clock::now();
     const std::vector<std::shared_ptr<Entry>> entries = Find(keys, now);
+    const Time asked = now;
     for (const std::shared_ptr<Entry>& entry : entries) {
       if (entry) Ask(entry, call, now);
     }
@@ -108,6 +109,8 @@ class LookUpCache<Key, Value>::State : public std::enable_shared_from_this<State
     for (const std::shared_ptr<Entry>& entry : entries) {
       if (entry) std::erase(entry->calls, call);
       answers.push_back(entry ? entry->answer : Answer());
+      // Another caller may have queued the key again since the look-up that this one waited for.
+      if (entry && entry->finished > asked) answers.back().pending = false;
     }
     return answers;
   }
@@ -144,6 +147,7 @@ class LookUpCache<Key, Value>::State : public std::enable_shared_from_this<State
     Answer answer;
     Time used;
     Time queued;
+    Time finished;
     Time due;
     Duration back_off{0};
     std::vector<std::shared_ptr<Call>> calls;
@@ -267,6 +271,7 @@ class LookUpCache<Key, Value>::State : public std::enable_shared_from_this<State
 
   void Finish(Entry& entry, bool found) {
     const Time now = Clock::now();
+    entry.finished = now;
     entry.answer.answered = true;
     entry.answer.pending = false;
     entry.back_off = found
