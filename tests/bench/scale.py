@@ -6,7 +6,9 @@ import concurrent.futures
 import contextlib
 import dataclasses
 import json
+import os
 import re
+import signal
 import socket
 import statistics
 import subprocess
@@ -126,6 +128,48 @@ def scheduler() -> None:
         )
 
 
+def apply_for_lease(path: str, uid: int, request: bytes) -> int:
+    """Starts a process that asks as that user and stays, and returns its pid once it is answered."""
+    answered, tell = os.pipe()
+    if (pid := os.fork()) == 0:
+        try:
+            os.setuid(uid)
+            client = socket.socket(socket.AF_UNIX)
+            client.connect(path)
+            client.sendall(request)
+            os.write(tell, client.recv(100))
+            if b"wait" not in request:
+                client.close()
+            signal.pause()
+        finally:
+            os._exit(0)
+    os.close(tell)
+    reply = os.read(answered, 100)
+    os.close(answered)
+    assert reply.startswith((b"ok", b"waiting")), reply
+    return pid
+
+
+def leases() -> None:
+    """Needs root, since one user may have only 256."""
+    with exporter(8, 0) as ours, contextlib.ExitStack() as jobs:
+        for count in range(1200):
+            request = b"lease\n" if count < 1000 else b"lease exclusive wait\n"
+            pid = apply_for_lease(ours.socket, 61000 + count % 8, request)
+            jobs.callback(os.kill, pid, signal.SIGKILL)
+        cpu = measure.cpu_while_scraped(ours.pid, ours.port, 30)
+        with socket.socket(socket.AF_UNIX) as client:
+            client.connect(ours.socket)
+            longest = 0.0
+            for _ in range(2000):
+                time.sleep(0.005)
+                start = time.monotonic()
+                client.sendall(b"next\n")
+                client.recv(100)
+                longest = max(longest, time.monotonic() - start)
+        print(f"{cpu:.1f} ms/s at rest; the slowest of 2,000 requests took {1000 * longest:.0f} ms")
+
+
 def fleet() -> None:
     """One exporter stands for all 200 nodes, under 200 instance names."""
     nodes, gpus = 200, 8
@@ -173,7 +217,9 @@ def fleet() -> None:
 
 
 def main() -> None:
-    scenarios = {each.__name__: each for each in (throughput, size, churn, scheduler, fleet)}
+    scenarios = {
+        each.__name__: each for each in (throughput, size, churn, scheduler, leases, fleet)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(scenarios)}")
     names = parser.parse_args().names or list(scenarios)
