@@ -1,8 +1,12 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
+
 #include "base/unique_fd.h"
 #include "model/devices/kernel_event.h"
 
@@ -17,15 +21,34 @@ class KernelLog {
 
   // Waits until there are events, or until the deadline. The first call returns the whole backlog,
   // and does not wait. Throws std::runtime_error with the cause and what will be missed; a later
-  // call tries again.
+  // call tries again. A backlog larger than any kernel's takes several calls.
   std::vector<KernelEvent> Read(Time deadline);
 
  private:
+  enum class Progress { kMore, kWouldBlock, kAtEnd };
+
+  [[noreturn]] void Fail(int error_number) const;
+  void Open();
+  void ForgetPlace();
+  bool WasReplaced() const;
+  void RewindIfRewritten();
+  std::vector<KernelEvent> ReadBacklog(Time deadline);
+  Progress ReadOnce(std::vector<KernelEvent>& events);
+  void TakeLines(std::string_view bytes, std::vector<KernelEvent>& events);
+
   std::string path_;
+  UniqueFd inherited_;  // Until the first call.
   UniqueFd log_;
+  struct stat file_ = {};  // As it was when opened.
+  bool in_backlog_ = true;
+  off_t offset_ = 0;
+  std::string head_;  // The first bytes that were read, to tell when a file has been rewritten.
+  std::string line_;  // The line that has not ended yet.
+  Time next_overrun_warning_;
 };
 
-// The descriptor for `path` that systemd passed to this process, if any. Call it once, at the start.
+// The descriptor for `path` that systemd passed to this process, if any. Call it once, at the
+// start.
 UniqueFd InheritedKernelLog(const std::string& path);
 
 }  // namespace gputally
