@@ -1,0 +1,1 @@
+gputally_test(kernel_log_test . gputally_sources)
