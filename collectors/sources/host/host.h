@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "model/devices/pci_bus.h"
 #include "model/host/host.h"
 
 // Reads of the host. Any of them may block, and all are thread-safe. Those that return a plain
@@ -19,7 +20,12 @@ HostMemory ReadMeminfo(const std::string& procfs);
 // The tightest memory limit of a cgroup (v1 or v2) and its ancestors; nothing if there is none.
 std::optional<double> ReadCgroupLimit(const std::string& sysfs, const std::string& cgroup);
 
-// The addresses of the NVIDIA GPUs on the PCI bus that the driver should list, in order. Wakes none.
+// The NVIDIA GPUs on the PCI bus. Withheld are those bound to another driver (vfio, nouveau), those
+// that the driver was told to exclude, and those that a container or a device cgroup keeps from
+// this process. Wakes none.
+PciGpus ReadPciGpus(const std::string& sysfs, const std::string& procfs);
+
+// The expected GPUs, as far as sysfs alone can tell.
 std::vector<std::string> ListPciGpus(const std::string& sysfs);
 
 // Whether the GPU at that bus id ("00000000:3B:00.0" or "0000:3b:00.0") is runtime-suspended.

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <stdexcept>
@@ -29,31 +30,13 @@ bool IsVirtualFunction(const std::string& device) {
   return lstat((device + "/physfn").c_str(), &status) == 0;
 }
 
-bool IsPassedThrough(const std::string& device) {
+// Empty if no driver is bound.
+std::string DriverOf(const std::string& device) {
   char target[PATH_MAX];
   const ssize_t length = readlink((device + "/driver").c_str(), target, sizeof target);
-  if (length <= 0) return false;
-  std::string_view driver(target, length);
-  driver.remove_prefix(driver.rfind('/') + 1);
-  // VFIO has variants, such as nvgrace_gpu_vfio_pci.
-  return driver.find("vfio") != std::string_view::npos || driver == "pci-stub" ||
-         driver == "pciback";
-}
-
-// The directory of each GPU; nothing with errno set if the bus cannot be listed.
-std::optional<std::vector<std::string>> ListGpus(const std::string& sysfs) {
-  const std::string directory = DevicesDirectory(sysfs);
-  const auto addresses = ListDirectory(directory);
-  if (!addresses) return std::nullopt;
-  std::vector<std::string> gpus;
-  for (const std::string& address : *addresses) {
-    std::string device = fmt::format("{}/{}", directory, address);
-    if (Attribute(device, "vendor") == "0x10de" && Attribute(device, "class").starts_with("0x03") &&
-        !IsVirtualFunction(device) && !IsPassedThrough(device)) {
-      gpus.push_back(std::move(device));
-    }
-  }
-  return gpus;
+  if (length <= 0) return {};
+  const std::string_view path(target, length);
+  return std::string(path.substr(path.rfind('/') + 1));
 }
 
 bool IsDeviceSuspended(const std::string& device) {
@@ -61,17 +44,111 @@ bool IsDeviceSuspended(const std::string& device) {
   return status == "suspended" || status == "suspending";
 }
 
-}  // namespace
+// The value in a line such as "Device Minor: \t 3"; empty if there is no such line.
+std::string_view ValueOf(std::string_view text, std::string_view key) {
+  for (const std::string_view line : Split(text, "\n")) {
+    if (line.starts_with(key)) return Trim(line.substr(key.size()));
+  }
+  return {};
+}
 
-std::vector<std::string> ListPciGpus(const std::string& sysfs) {
-  auto gpus = ListGpus(sysfs);
+// Tells which of the GPUs that NVIDIA's kernel module has taken are kept from this process.
+class DriverView {
+ public:
+  explicit DriverView(const std::string& procfs)
+      : gpus_directory_(procfs + "/driver/nvidia/gpus"),
+        dev_(procfs + "/self/root/dev"),
+        gpus_(ListDirectory(gpus_directory_)) {
+    if (!gpus_) return;
+    const std::string mounts = ReadFile(procfs + "/self/mounts").value_or("");
+    has_private_dev_ = !mounts.empty() && mounts.find(" /dev devtmpfs ") == std::string::npos;
+    const std::string params = ReadFile(procfs + "/driver/nvidia/params").value_or("");
+    const auto is_set = [&](std::string_view key) { return ValueOf(params, key).size() > 2; };
+    has_params_ = !params.empty();
+    some_withheld_ = is_set("ExcludedGpus:") || is_set("GpuBlacklist:") || LacksDeviceFiles();
+  }
+
+  bool Withholds(const std::string& address, bool suspended) const {
+    if (!gpus_) return false;
+    if (std::ranges::find(*gpus_, address) == gpus_->end()) return true;
+    // Reading `information` wakes a GPU, and waits for a driver that hangs. So it is read only if
+    // it can matter, and a sleeping GPU gets the benefit of the doubt.
+    if (suspended || (has_params_ && !some_withheld_)) return some_withheld_;
+    const std::string information =
+        ReadFile(fmt::format("{}/{}/information", gpus_directory_, address)).value_or("");
+    const auto minor = ParseNumber<unsigned>(ValueOf(information, "Device Minor:"));
+    return ValueOf(information, "GPU Excluded:") == "Yes" || (minor && IsDenied(*minor));
+  }
+
+ private:
+  // access() asks the device cgroup too, and opens nothing. On a host a missing file is no sign of
+  // intent, since the files are made on demand.
+  bool IsDenied(unsigned minor) const {
+    if (access(fmt::format("{}/nvidia{}", dev_, minor).c_str(), R_OK) == 0) return false;
+    return errno == EPERM || errno == EACCES || (errno == ENOENT && has_private_dev_);
+  }
+
+  bool LacksDeviceFiles() const {
+    constexpr std::string_view kPrefix = "nvidia";
+    const auto names = ListDirectory(dev_);
+    if (!names) return false;
+    const auto is_usable = [&](std::string_view name) {
+      if (!name.starts_with(kPrefix)) return false;
+      const auto minor = ParseNumber<unsigned>(name.substr(kPrefix.size()));
+      return minor && !IsDenied(*minor);
+    };
+    return std::ranges::count_if(*names, is_usable) < std::ssize(*gpus_);
+  }
+
+  std::string gpus_directory_;
+  std::string dev_;
+  std::optional<std::vector<std::string>> gpus_;  // A container may show only its own.
+  bool has_private_dev_ = false;
+  bool has_params_ = false;
+  bool some_withheld_ = false;
+};
+
+// Nothing with errno set if the bus cannot be listed. `view` may be null.
+std::optional<PciGpus> ScanBus(const std::string& sysfs, const DriverView* view) {
+  const std::string directory = DevicesDirectory(sysfs);
+  const auto addresses = ListDirectory(directory);
+  if (!addresses) return std::nullopt;
+  PciGpus gpus;
+  for (const std::string& address : *addresses) {
+    const std::string device = fmt::format("{}/{}", directory, address);
+    if (Attribute(device, "vendor") != "0x10de" ||
+        !Attribute(device, "class").starts_with("0x03") || IsVirtualFunction(device)) {
+      continue;
+    }
+    // No driver at all is how a GPU looks that the module failed to take.
+    const std::string driver = DriverOf(device);
+    const bool withheld =
+        driver == "nvidia" ? view != nullptr && view->Withholds(address, IsDeviceSuspended(device))
+                           : !driver.empty();
+    (withheld ? gpus.withheld : gpus.expected).push_back(address);
+  }
+  return gpus;
+}
+
+PciGpus ScanBusOrThrow(const std::string& sysfs, const DriverView* view) {
+  std::optional<PciGpus> gpus = ScanBus(sysfs, view);
   if (!gpus) {
     const std::string cause = ErrorText(errno);
     throw std::runtime_error(
         fmt::format("cannot list {}: {}", Printable(DevicesDirectory(sysfs)), cause));
   }
-  for (std::string& path : *gpus) path.erase(0, path.rfind('/') + 1);
-  return *gpus;
+  return std::move(*gpus);
+}
+
+}  // namespace
+
+PciGpus ReadPciGpus(const std::string& sysfs, const std::string& procfs) {
+  const DriverView view(procfs);
+  return ScanBusOrThrow(sysfs, &view);
+}
+
+std::vector<std::string> ListPciGpus(const std::string& sysfs) {
+  return ScanBusOrThrow(sysfs, nullptr).expected;
 }
 
 bool IsSuspended(const std::string& sysfs, const std::string& pci_bus_id) {
@@ -80,8 +157,9 @@ bool IsSuspended(const std::string& sysfs, const std::string& pci_bus_id) {
 }
 
 bool AllPciGpusSuspended(const std::string& sysfs) {
-  const auto gpus = ListGpus(sysfs);
-  return gpus && !gpus->empty() && std::ranges::all_of(*gpus, IsDeviceSuspended);
+  const std::optional<PciGpus> gpus = ScanBus(sysfs, nullptr);
+  const auto sleeps = [&](const std::string& address) { return IsSuspended(sysfs, address); };
+  return gpus && !gpus->expected.empty() && std::ranges::all_of(gpus->expected, sleeps);
 }
 
 }  // namespace gputally

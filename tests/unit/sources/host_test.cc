@@ -16,7 +16,9 @@ namespace gputally {
 namespace {
 
 using testing::AllOf;
+using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::IsEmpty;
 using testing::ThrowsMessage;
 
 auto FailsWith(const std::string& file, const std::string& cause) {
@@ -158,7 +160,95 @@ TEST_F(PciBus, CountsOnlyGpusThatTheDriverShouldList) {
   EXPECT_EQ(ListPciGpus(sys()).size(), 2);
 }
 
+// Two GPUs that NVIDIA's module has taken, with the minors 1 and 0.
+class BoundGpus : public PciBus {
+ protected:
+  static constexpr char kFirst[] = "0000:01:00.0";
+  static constexpr char kSecond[] = "0000:02:00.0";
+
+  BoundGpus() {
+    for (const std::string address : {kFirst, kSecond}) {
+      Add(address);
+      Link(address + "/driver", "../../drivers/nvidia");
+    }
+  }
+  void Describe(const std::string& address, const std::string& excluded = "No") {
+    proc_.Write("driver/nvidia/gpus/" + address + "/information",
+                std::string("Model: \t\t H100\nDevice Minor: \t ") +
+                    (address == kFirst ? "1" : "0") + "\nGPU Excluded:\t " + excluded + "\n");
+  }
+  void Exclude(const std::string& uuids) {
+    proc_.Write("driver/nvidia/params", "GpuBlacklist: \"\"\nExcludedGpus: \"" + uuids + "\"\n");
+  }
+  PciGpus Read() const { return ReadPciGpus(sys(), proc_.path()); }
+  const TempDir& proc() const { return proc_; }
+
+ private:
+  TempDir proc_;
+};
+
+TEST_F(BoundGpus, AreExpectedLikeUnboundOnesButNotLikeThoseOfOtherDrivers) {
+  Add("0000:03:00.0");
+  Add("0000:04:00.0");
+  Link("0000:04:00.0/driver", "../../drivers/nouveau");
+  Add("0000:05:00.0");
+  Link("0000:05:00.0/driver", "../../drivers/nvgrace_gpu_vfio_pci");
+  const PciGpus truth{{kFirst, kSecond, "0000:03:00.0"}, {"0000:04:00.0", "0000:05:00.0"}};
+  EXPECT_EQ(Read(), truth);
+  Describe(kFirst);
+  Describe(kSecond);
+  EXPECT_EQ(Read(), truth);
+  EXPECT_EQ(ListPciGpus(sys()), truth.expected);
+}
+
+TEST_F(BoundGpus, ThatAContainerHidesAreWithheld) {
+  Describe(kSecond);
+  EXPECT_EQ(Read(), (PciGpus{{kSecond}, {kFirst}}));
+}
+
+TEST_F(BoundGpus, ThatAreExcludedAreWithheld) {
+  Describe(kFirst);
+  Describe(kSecond, "Yes");
+  EXPECT_EQ(Read(), (PciGpus{{kFirst}, {kSecond}}));
+  Exclude("GPU-2");
+  EXPECT_EQ(Read(), (PciGpus{{kFirst}, {kSecond}}));
+}
+
+// The "Yes" would show if the file were read.
+TEST_F(BoundGpus, AreNotWokenByReadingTheirInformation) {
+  Describe(kFirst, "Yes");
+  Describe(kSecond);
+  SetPower(kFirst, "suspended\n");
+  EXPECT_THAT(Read().withheld, IsEmpty());
+  SetPower(kFirst, "active\n");
+  Exclude("");
+  EXPECT_THAT(Read().withheld, IsEmpty());
+}
+
+TEST_F(BoundGpus, ThatSleepAreWithheldIfSomeAreExcluded) {
+  Describe(kFirst);
+  Describe(kSecond);
+  Exclude("GPU-2");
+  SetPower(kSecond, "suspended\n");
+  EXPECT_THAT(Read().withheld, ElementsAre(kSecond));
+}
+
+TEST_F(BoundGpus, WithoutADeviceFileAreWithheldOnlyInAContainer) {
+  Describe(kFirst);
+  Describe(kSecond);
+  Exclude("");
+  proc().Write("self/root/dev/nvidiactl", "");
+  proc().Write("self/root/dev/nvidia1", "");
+  proc().Write("self/mounts", "udev /dev devtmpfs rw 0 0\n");
+  EXPECT_THAT(Read().withheld, IsEmpty());
+  proc().Write("self/mounts", "tmpfs /dev tmpfs rw 0 0\nudev /dev/nvidia1 devtmpfs ro 0 0\n");
+  EXPECT_THAT(Read().withheld, ElementsAre(kSecond));
+  proc().Write("self/root/dev/nvidia0", "");
+  EXPECT_THAT(Read().withheld, IsEmpty());
+}
+
 TEST_F(PciBus, ThatCannotBeListedIsNotEmpty) {
+  EXPECT_THAT([&] { ReadPciGpus(sys(), sys()); }, FailsWith("bus/pci/devices", "No such file"));
   EXPECT_THAT([&] { ListPciGpus(sys()); }, FailsWith("bus/pci/devices", "No such file"));
   EXPECT_FALSE(AllPciGpusSuspended(sys()));
 }
