@@ -1,5 +1,7 @@
 // What is wrong with a GPU or its links.
 
+#include <ranges>
+
 #include "metrics/metric.h"
 
 namespace gputally {
@@ -27,13 +29,27 @@ void AddLinkStates(const Node&, const Gpu& gpu, const Labels& labels, FamilyBuil
   }
 }
 
+constexpr std::pair<const char*, Reading> kLinkErrors[] = {
+    {"replay", kNvLinkReplays},
+    {"recovery", kNvLinkRecoveries},
+    {"crc_flit", kNvLinkFlitErrors},
+    {"crc_data", kNvLinkDataErrors},
+    {"malformed_packet", kNvLinkMalformedPackets},
+    {"buffer_overrun", kNvLinkBufferOverruns},
+    {"receive", kNvLinkReceiveErrors},
+    {"receive_remote", kNvLinkRemoteErrors},
+    {"receive_general", kNvLinkGeneralErrors},
+    {"link_integrity", kNvLinkIntegrityErrors},
+    {"transmit_discard", kNvLinkTransmitDiscards},
+    {"recovery_successful", kNvLinkSuccessfulRecoveries},
+    {"recovery_failed", kNvLinkFailedRecoveries},
+    {"effective", kNvLinkEffectiveErrors},
+    {"symbol", kNvLinkSymbolErrors},
+};
+
 // Each link's counter resets by itself, so they are summed only here.
 void AddLinkErrors(const Node&, const Gpu& gpu, const Labels& labels, FamilyBuilder& family) {
-  constexpr std::pair<const char*, Reading> kTypes[] = {{"replay", kNvLinkReplays},
-                                                        {"recovery", kNvLinkRecoveries},
-                                                        {"crc_flit", kNvLinkFlitErrors},
-                                                        {"crc_data", kNvLinkDataErrors}};
-  for (const auto& [type, reading] : kTypes) {
+  for (const auto& [type, reading] : kLinkErrors) {
     double sum = 0;
     bool known = false;
     for (const auto& [link, tally] : gpu.links) {
@@ -42,6 +58,11 @@ void AddLinkErrors(const Node&, const Gpu& gpu, const Labels& labels, FamilyBuil
     }
     if (known) family.Add(labels + Label{"type", type}, sum);
   }
+}
+
+Series OfLinkErrors() {
+  const auto types = std::views::keys(kLinkErrors);
+  return ForEachGpu(Choices("type", {types.begin(), types.end()}), AddLinkErrors);
 }
 
 }  // namespace
@@ -86,7 +107,8 @@ Section HealthSection() {
        Gauge("gpu_recovery_action",
              "What the driver asks to be done (NVML_FI_DEV_GET_GPU_RECOVERY_ACTION).",
              Named("action", kRecoveryAction,
-                   {"none", "reset", "reboot", "drain_p2p", "drain_and_reset"})),
+                   {"none", "reset", "reboot", "drain_p2p", "drain_and_reset",
+                    "recover_imex_domain"})),
        Gauge("gpu_throttled",
              "Whether clocks are held down for that reason now "
              "(nvmlDeviceGetCurrentClocksEventReasons).",
@@ -111,7 +133,19 @@ Section HealthSection() {
              Of("threshold", {{"shutdown", kShutdownTemperature},
                               {"slowdown", kSlowdownTemperature},
                               {"memory_max", kMemoryMaxTemperature},
-                              {"gpu_max", kGpuMaxTemperature}}))}};
+                              {"gpu_max", kGpuMaxTemperature}})),
+       Gauge("gpu_sram_threshold_exceeded",
+             "Whether uncorrectable SRAM errors have passed NVIDIA's threshold "
+             "(nvmlDeviceGetSramEccErrorStatus).",
+             Of(kSramThresholdExceeded)),
+       Gauge("gpu_failing_calls",
+             "How many of the driver's functions that are called at every interval last answered "
+             "with an unknown error or a timeout.",
+             Of(kFailingCalls)),
+       Gauge("gpu_unreadable",
+             "Whether the driver fails to list the GPU's processes, or its MIG instances. The log "
+             "says why.",
+             Of("part", {{"processes", kProcessesUnreadable}, {"mig", kMigUnreadable}}))}};
 }
 
 Section LinkSection() {
@@ -132,14 +166,34 @@ Section LinkSection() {
                "Traffic with protocol overhead, on Hopper and later "
                "(NVML_GPM_METRIC_PCIE_TX_PER_SEC and _RX_, summed).",
                Of("direction", {{"transmit", kPcieTransmitted}, {"receive", kPcieReceived}})),
-       Gauge("gpu_nvlink_up", "Whether the link is active (nvmlDeviceGetNvLinkState).",
+       Gauge("gpu_nvlink_up", "Whether the link is active or asleep (nvmlDeviceGetNvLinkState).",
              ForEachGpu("`link`", AddLinkStates)),
        Counter("gpu_nvlink_bytes_total",
                "Payload over all links (NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX, _RX).",
                Of("direction", {{"transmit", kNvLinkTransmitted}, {"receive", kNvLinkReceived}})),
        Counter("gpu_nvlink_errors_total",
-               "Errors over all links, before Blackwell (nvmlDeviceGetNvLinkErrorCounter).",
-               ForEachGpu("`type`: replay, recovery, crc_flit, crc_data", AddLinkErrors))}};
+               "Errors over all links. Older boards have the first four types "
+               "(nvmlDeviceGetNvLinkErrorCounter); Blackwell has recovery and the rest "
+               "(NVML_FI_DEV_NVLINK_COUNT_*).",
+               OfLinkErrors()),
+       Gauge(
+           "gpu_fabric_state",
+           "How far the GPU has come in registering with the NVLink fabric "
+           "(nvmlDeviceGetGpuFabricInfoV).",
+           Named("state", kFabricState, {"no_fabric", "not_started", "in_progress", "completed"})),
+       Gauge("gpu_fabric_error_code",
+             "Once registration has completed: 0, or the NVML error with which the fabric refused "
+             "the GPU.",
+             Of(kFabricStatus)),
+       Gauge("gpu_fabric_unhealthy",
+             "Whether the fabric reports an unhealthy route or a wrong configuration. Needs driver "
+             "550.",
+             Of(kFabricUnhealthy)),
+       Gauge("gpu_fabric_impaired",
+             "Whether the fabric works, but with less bandwidth or while it recovers a route or "
+             "from a timeout. Needs driver 550.",
+             Of("reason",
+                {{"degraded_bandwidth", kFabricDegraded}, {"recovering", kFabricRecovering}}))}};
 }
 
 }  // namespace gputally

@@ -41,6 +41,7 @@ std::vector<Loss> Losses() {
       {{kDeviceGetFieldValues},
        {"memory_temperature", "retire", "recovery", "throttled_seconds", "nvlink_bytes"}},
       {{kDeviceGetTotalEccErrors}, {"ecc_errors", "ecc_lifetime"}},
+      {{kDeviceGetSramEccErrorStatus}, {"sram"}},
       {{kDeviceGetRemappedRows}, {"remap"}},
       {{kDeviceGetCurrentClocksEventReasons, kDeviceGetCurrentClocksThrottleReasons},
        {"throttled{"}},
@@ -56,6 +57,8 @@ std::vector<Loss> Losses() {
       {{kDeviceGetPcieReplayCounter}, {"pcie_replays"}},
       {{kDeviceGetNvLinkState}, {"nvlink"}},
       {{kDeviceGetNvLinkErrorCounter}, {"nvlink_errors"}},
+      {{kDeviceGetGpuFabricInfo}, {}},
+      {{kDeviceGetGpuFabricInfo, kDeviceGetGpuFabricInfoV}, {"fabric"}},
       {{kDeviceGetEncoderUtilization}, {"encoder"}},
       {{kDeviceGetDecoderUtilization}, {"decoder"}},
       {{kDeviceGetComputeRunningProcesses_v3, kDeviceGetComputeRunningProcesses_v2}, {"processes"}},
@@ -123,7 +126,14 @@ class RefusedCall : public testing::TestWithParam<nvml::Return> {};
 // One GPU for each call, all at once.
 TEST_P(RefusedCall, CostsOnlyItsOwnSeriesAndOneLineInTheLog) {
   const Names all = SeriesOfASoundGpu();
-  const std::vector<Loss> losses = Losses();
+  std::vector<Loss> losses = Losses();
+  for (Loss& loss : losses) {
+    // Processes that a board cannot list by design are not "unreadable".
+    if (GetParam() == nvml::kNotSupported &&
+        loss.calls[0] == kDeviceGetComputeRunningProcesses_v3) {
+      loss.prefixes.emplace_back("unreadable");
+    }
+  }
   FakeNode node({.gpus = static_cast<int>(losses.size())});
   for (FakeGpu& gpu : node.gpus()) {
     for (const Function call : losses[gpu.index()].calls)
@@ -151,6 +161,7 @@ TEST_P(MissingSymbol, CostsOnlyItsOwnSeries) {
   losses.insert(losses.end(), {{{kGpmSampleAlloc}, gpm},
                                {{kDeviceGetCurrentClocksEventReasons}, {}},
                                {{kDeviceGetComputeRunningProcesses_v3}, {}},
+                               {{kDeviceGetGpuFabricInfoV}, {}},
                                {{kEventSetCreate}, {"xid"}},
                                {{kEventSetWait_v2}, {"xid"}},
                                {{kSystemGetDriverVersion}, {}},

@@ -50,13 +50,18 @@ FakeGpu::FakeGpu(fake::State& state, int index, std::chrono::microseconds sample
   SetPower(70);
   for (const unsigned id :
        {nvml::kFieldRetiredSingleBit, nvml::kFieldRetiredDoubleBit, nvml::kFieldRetiredPending,
-        nvml::kFieldMemoryTemperature, nvml::kFieldRecoveryAction}) {
+        nvml::kFieldMemoryTemperature, nvml::kFieldRecoveryAction, nvml::kFieldNvLinkCount,
+        nvml::kFieldNvLinkState}) {
     state_->fields[id] = {.known = true, .type = nvml::kValueUnsignedInt};
   }
   for (const unsigned id :
        {nvml::kFieldSwPowerCapTime, nvml::kFieldSyncBoostTime, nvml::kFieldSwThermalTime,
         nvml::kFieldHwThermalTime, nvml::kFieldHwPowerBrakeTime, nvml::kFieldNvLinkDataTx,
         nvml::kFieldNvLinkDataRx}) {
+    state_->fields[id] = {.known = true, .type = nvml::kValueUnsignedLongLong};
+  }
+  for (unsigned id = nvml::kFieldNvLinkMalformedPackets; id <= nvml::kFieldNvLinkSymbolErrors;
+       ++id) {
     state_->fields[id] = {.known = true, .type = nvml::kValueUnsignedLongLong};
   }
   SetField(nvml::kFieldMemoryTemperature, 42);

@@ -6,7 +6,9 @@
 #include <sys/stat.h>
 
 #include <filesystem>
+#include <fstream>
 #include <numeric>
+#include <random>
 #include <system_error>
 
 #include "base/file.h"
@@ -74,6 +76,9 @@ FakeNode::FakeNode(const Options& options)
                                         files_.path()))
             .c_str(),
         0755);
+  fs::create_directory(state_directory());
+  chmod(state_directory().c_str(), 0777);
+  StartKernel();
   SetCudaError("cudaErrorNoDevice");
   state_->cuda_version = 13000;
   ReloadDriver();
@@ -91,9 +96,7 @@ FakeGpu& FakeNode::AddGpu() {
   const int index = static_cast<int>(gpus_.size());
   if (index == fake::kMaxGpus) throw std::length_error("too many fake GPUs");
   FakeGpu& gpu = gpus_.emplace_back(*state_, index, options_.sample_period);
-  SetSuspended(index, false);
-  files_.Write(PciDirectory(gpu) + "/class", "0x030200\n");
-  files_.Write(PciDirectory(gpu) + "/vendor", "0x10de\n");
+  SetOnBus(index, true);
   std::vector<int> all(gpus_.size());
   std::iota(all.begin(), all.end(), 0);
   SetCudaOrder(all);
@@ -103,6 +106,58 @@ FakeGpu& FakeNode::AddGpu() {
 void FakeNode::SetSuspended(int index, bool suspended) {
   files_.Write(PciDirectory(gpu(index)) + "/power/runtime_status",
                suspended ? "suspended\n" : "active\n");
+}
+
+void FakeNode::SetOnBus(int index, bool on) {
+  const std::string directory = PciDirectory(gpu(index));
+  if (!on) {
+    fs::remove_all(files_ / directory);
+    return;
+  }
+  SetSuspended(index, false);
+  files_.Write(directory + "/class", "0x030200\n");
+  files_.Write(directory + "/vendor", "0x10de\n");
+}
+
+void FakeNode::StartKernel() {
+  std::random_device random;
+  files_.Write("proc/sys/kernel/random/boot_id",
+               fmt::format("{:08x}-b007-4000-8000-0000{:08x}\n", random(), random()));
+  // In place, so that a reader that has it open sees later records.
+  std::ofstream(kernel_log(), std::ios::trunc).close();
+  chmod(kernel_log().c_str(), 0644);
+  kernel_records_ = 0;
+}
+
+void FakeNode::Reboot() {
+  StartKernel();
+  ReloadDriver(std::string(state_->driver_version));
+  for (FakeGpu& gpu : gpus_) {
+    gpu.SetEnergyCounter(1);  // No real board reads 0.
+    gpu.Update([](Readings& readings) {
+      for (auto& errors : readings.ecc_errors) errors[nvml::kEccVolatile] = 0;
+    });
+  }
+}
+
+void FakeNode::LogKernel(std::string_view message, int priority) {
+  const auto uptime = std::chrono::floor<std::chrono::microseconds>(
+      std::chrono::steady_clock::now().time_since_epoch());
+  std::string record = fmt::format("{},{},{},-;", priority, ++kernel_records_, uptime.count());
+  // The kernel escapes these, so that a message stays on one line.
+  for (const unsigned char byte : message) {
+    const bool plain = byte >= ' ' && byte <= '~' && byte != '\\';
+    record += plain ? std::string(1, static_cast<char>(byte)) : fmt::format("\\x{:02x}", byte);
+  }
+  const UniqueFd log(open(kernel_log().c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+  if (!log || !WriteAll(log.get(), record + "\n")) {
+    throw std::system_error(errno, std::generic_category(), kernel_log());
+  }
+}
+
+void FakeNode::LogXid(const FakeGpu& gpu, unsigned xid, std::string_view rest) {
+  LogKernel(
+      fmt::format("NVRM: Xid (PCI:0000:{:02x}:00): {}, {}", gpu.readings().pci_bus, xid, rest));
 }
 
 uint64_t FakeNode::Calls(Function function) const {

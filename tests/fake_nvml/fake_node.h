@@ -44,6 +44,8 @@ class FakeNode {
   // Holds proc/, sys/, pods/ and containers/.
   const TempDir& files() const { return files_; }
   std::string library() const { return files_ / "libnvidia-ml.so.1"; }
+  std::string kernel_log() const { return files_ / "dev/kmsg"; }
+  std::string state_directory() const { return files_ / "var"; }
   // What the library holds open once it is initialized.
   std::string device_file() const { return files_ / fake::kDeviceFile; }
 
@@ -52,6 +54,17 @@ class FakeNode {
   // On the bus at once, and in a library from its next initialization.
   FakeGpu& AddGpu();
   void SetSuspended(int index, bool suspended);
+  // Changes only /sys. FakeGpu::SetListed does the same for the driver.
+  void SetOnBus(int index, bool on);
+
+  // Gives a new boot id, reloads the driver, empties the kernel log, and has the energy counters
+  // and volatile ECC counters start again. Injected faults and all other readings stay.
+  void Reboot();
+  // Appends a record to the kernel log. The priority is facility * 8 + level.
+  void LogKernel(std::string_view message, int priority = 4);
+  // Only in the log; FakeGpu::RaiseXid sends NVML's event.
+  void LogXid(const FakeGpu& gpu, unsigned xid,
+              std::string_view rest = "pid=1, name=python, fault");
 
   // Faults here strike calls on every GPU, and those that name none.
   FaultPanel& driver() { return driver_; }
@@ -85,6 +98,7 @@ class FakeNode {
   struct Unmap {
     void operator()(fake::State* state) const;
   };
+  void StartKernel();
   void SetProbeReport(std::string_view lines);
 
   Options options_;
@@ -92,6 +106,7 @@ class FakeNode {
   std::unique_ptr<fake::State, Unmap> state_;
   FaultPanel driver_;
   std::deque<FakeGpu> gpus_;
+  uint64_t kernel_records_ = 0;
 };
 
 }  // namespace gputally

@@ -18,6 +18,7 @@ inline constexpr char kDeviceFile[] = "dev/nvidiactl";
 inline constexpr int kMaxGpus = 80;
 inline constexpr unsigned kMaxProcesses = 2048;  // On each GPU.
 inline constexpr unsigned kMaxInstances = 7;
+inline constexpr unsigned kMaxLinks = 36;
 inline constexpr unsigned kMaxField = 300;
 inline constexpr unsigned kMaxGpmMetric = 22;
 inline constexpr unsigned kSampleBuffer = 71;
@@ -39,7 +40,16 @@ inline constexpr const char* kSymbols[] = {
 
 // What a call does instead of, or before, its work.
 struct alignas(8) Fault {
-  enum class Kind : uint16_t { kNone, kError, kDelay, kHang, kHangForGood, kCrash, kGarbage, kWild };
+  enum class Kind : uint16_t {
+    kNone,
+    kError,
+    kDelay,
+    kHang,
+    kHangForGood,
+    kCrash,
+    kGarbage,
+    kWild
+  };
 
   static Fault Error(nvml::Return code) { return {Kind::kError, 0, code}; }
   static Fault Delay(std::chrono::milliseconds delay) {
@@ -105,6 +115,8 @@ struct Link {
   uint64_t errors[4];  // By nvml::kNvLinkError*.
   uint64_t transmitted_kib;
   uint64_t received_kib;
+  bool asleep;                // Only the field for a link's state tells that from inactive.
+  uint64_t error_fields[16];  // By field, from nvml::kFieldNvLinkMalformedPackets on.
 };
 
 // The plain readings, in the driver's units. They start as those of an idle H100.
@@ -144,6 +156,7 @@ struct Readings {
   unsigned remapped_uncorrectable = 0;
   unsigned remap_pending = 0;
   unsigned remap_failed = 0;
+  unsigned sram_threshold_exceeded = 0;
 
   unsigned pcie_generation = 5;
   unsigned pcie_max_generation = 5;
@@ -151,7 +164,11 @@ struct Readings {
   unsigned pcie_max_lanes = 16;
   unsigned pcie_replays = 0;
   unsigned link_count = 2;
-  Link links[nvml::kMaxNvLinks] = {{.up = true}, {.up = true}};
+  Link links[kMaxLinks] = {{.up = true}, {.up = true}};
+  bool blackwell_links = false;  // Link::error_fields answer, in place of Link::errors.
+  unsigned fabric_state = 0;
+  nvml::Return fabric_status = 0;
+  unsigned fabric_health_mask = 0;
 
   bool gpm_supported = true;
   bool mig_enabled = false;

@@ -30,7 +30,7 @@ using GpmSample = struct OpaqueGpmSample*;
 
 // No text that is asked for here needs a larger buffer.
 inline constexpr unsigned kTextBytes = 96;
-inline constexpr unsigned kMaxNvLinks = 18;
+inline constexpr unsigned kMaxNvLinks = 18;  // Newer boards have more: see kFieldNvLinkCount.
 inline constexpr unsigned kNoInstance = 0xFFFFFFFF;
 inline constexpr unsigned kAllLinks = 0xFFFFFFFF;
 inline constexpr unsigned long long kValueNotAvailable = ~0ULL;
@@ -57,6 +57,19 @@ inline constexpr unsigned kNvLinkErrorReplay = 0;
 inline constexpr unsigned kNvLinkErrorRecovery = 1;
 inline constexpr unsigned kNvLinkErrorCrcFlit = 2;
 inline constexpr unsigned kNvLinkErrorCrcData = 3;
+inline constexpr unsigned kNvLinkAsleep = 2;
+
+inline constexpr unsigned kFabricStateNone = 0;
+inline constexpr unsigned kFabricStateCompleted = 3;
+inline constexpr unsigned kFabricShiftDegraded = 0;
+inline constexpr unsigned kFabricShiftRouteRecovery = 2;
+inline constexpr unsigned kFabricShiftRouteUnhealthy = 4;
+inline constexpr unsigned kFabricShiftTimeoutRecovery = 6;
+inline constexpr unsigned kFabricFlagMask = 0x3;
+inline constexpr unsigned kFabricFlagTrue = 1;
+inline constexpr unsigned kFabricShiftConfiguration = 8;
+inline constexpr unsigned kFabricConfigurationMask = 0xF;
+inline constexpr unsigned kFabricConfigurationCorrect = 1;
 
 inline constexpr unsigned long long kEventXid = 0x8;
 
@@ -76,8 +89,22 @@ inline constexpr unsigned kFieldSwPowerCapTime = 74;
 inline constexpr unsigned kFieldThermalTime = 75;
 inline constexpr unsigned kFieldSyncBoostTime = 76;
 inline constexpr unsigned kFieldMemoryTemperature = 82;
+inline constexpr unsigned kFieldNvLinkCount = 91;
 inline constexpr unsigned kFieldNvLinkDataTx = 138;
 inline constexpr unsigned kFieldNvLinkDataRx = 139;
+inline constexpr unsigned kFieldNvLinkState = 165;
+inline constexpr unsigned kFieldNvLinkMalformedPackets = 206;
+inline constexpr unsigned kFieldNvLinkBufferOverruns = 207;
+inline constexpr unsigned kFieldNvLinkReceiveErrors = 208;
+inline constexpr unsigned kFieldNvLinkRemoteErrors = 209;
+inline constexpr unsigned kFieldNvLinkGeneralErrors = 210;
+inline constexpr unsigned kFieldNvLinkIntegrityErrors = 211;
+inline constexpr unsigned kFieldNvLinkTransmitDiscards = 212;
+inline constexpr unsigned kFieldNvLinkSuccessfulRecoveries = 213;
+inline constexpr unsigned kFieldNvLinkFailedRecoveries = 214;
+inline constexpr unsigned kFieldNvLinkRecoveries = 215;
+inline constexpr unsigned kFieldNvLinkEffectiveErrors = 219;
+inline constexpr unsigned kFieldNvLinkSymbolErrors = 221;
 inline constexpr unsigned kFieldRecoveryAction = 230;
 inline constexpr unsigned kFieldSwThermalTime = 269;
 inline constexpr unsigned kFieldHwThermalTime = 270;
@@ -142,6 +169,32 @@ struct MemoryV2 {
   unsigned long long used;
 };
 inline constexpr unsigned kMemoryV2Version = sizeof(MemoryV2) | 2U << 24U;
+
+struct SramStatus {
+  unsigned version;
+  unsigned long long counts[11];
+  unsigned threshold_exceeded;
+};
+inline constexpr unsigned kSramStatusVersion = sizeof(SramStatus) | 1U << 24U;
+
+struct FabricInfo {
+  unsigned char cluster_uuid[16];
+  Return status;
+  unsigned clique_id;
+  unsigned char state;
+};
+
+// Version 2, which every driver from 550 on knows, ends before `health_summary`.
+struct FabricInfoV {
+  unsigned version;
+  unsigned char cluster_uuid[16];
+  Return status;
+  unsigned clique_id;
+  unsigned char state;
+  unsigned health_mask;
+  unsigned char health_summary;
+};
+inline constexpr unsigned kFabricInfoVersion = 36U | 2U << 24U;
 
 struct Sample {
   unsigned long long timestamp;
@@ -231,6 +284,7 @@ struct GpmMetrics {
   X(DeviceGetFanSpeed, (Device, unsigned*))                                                    \
   X(DeviceGetFieldValues, (Device, int, FieldValue*))                                          \
   X(DeviceGetTotalEccErrors, (Device, unsigned, unsigned, unsigned long long*))                \
+  X(DeviceGetSramEccErrorStatus, (Device, SramStatus*))                                        \
   X(DeviceGetRemappedRows, (Device, unsigned*, unsigned*, unsigned*, unsigned*))               \
   X(DeviceGetCurrentClocksEventReasons, (Device, unsigned long long*))                         \
   X(DeviceGetCurrentClocksThrottleReasons, (Device, unsigned long long*))                      \
@@ -246,6 +300,8 @@ struct GpmMetrics {
   X(DeviceGetPcieReplayCounter, (Device, unsigned*))                                           \
   X(DeviceGetNvLinkState, (Device, unsigned, unsigned*))                                       \
   X(DeviceGetNvLinkErrorCounter, (Device, unsigned, unsigned, unsigned long long*))            \
+  X(DeviceGetGpuFabricInfo, (Device, FabricInfo*))                                             \
+  X(DeviceGetGpuFabricInfoV, (Device, FabricInfoV*))                                           \
   X(DeviceGetEncoderUtilization, (Device, unsigned*, unsigned*))                               \
   X(DeviceGetDecoderUtilization, (Device, unsigned*, unsigned*))                               \
   X(DeviceGetComputeRunningProcesses_v3, (Device, unsigned*, ProcessInfo*))                    \

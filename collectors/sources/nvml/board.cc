@@ -23,6 +23,11 @@ bool Board::Check(std::string_view call, Return result) {
   verdict_.reset_required |= result == kResetRequired;
   const bool gone = result == kGpuIsLost || result == kGpuNotFound;
   verdict_.gone |= gone;
+  if (result == kUnknown || result == kTimeout) {
+    verdict_.failing.emplace(call);
+  } else if (const auto failed = verdict_.failing.find(call); failed != verdict_.failing.end()) {
+    verdict_.failing.erase(failed);
+  }
 
   // A lost GPU and a lost session are reported as such, not call by call.
   const bool routine = result == kSuccess || result == kNotFound || result == kUninitialized;
@@ -48,7 +53,12 @@ std::optional<double> Board::Field(unsigned id, unsigned scope) {
     Check(library_.DeviceGetFieldValues.name, result);
     return std::nullopt;
   }
-  if (!Check(fmt::format("field {}", id), field.result)) return std::nullopt;
+  Check(FieldName(id), field.result);
+  return ValueOf(field);
+}
+
+std::optional<double> Board::ValueOf(const FieldValue& field) {
+  if (field.result != kSuccess) return std::nullopt;
   const std::optional<double> number = NumberOf(field.value, field.value_type);
   if (!number) CountInvalid();
   return number;
@@ -59,6 +69,8 @@ std::optional<double> Board::Within(std::optional<double> value, double max) {
   CountInvalid();
   return std::nullopt;
 }
+
+std::string FieldName(unsigned id) { return fmt::format("field {}", id); }
 
 bool IsUuid(std::string_view text) {
   return !text.empty() && text.size() < kTextBytes - 1 &&

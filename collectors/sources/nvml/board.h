@@ -25,6 +25,7 @@ class Board {
     bool gone = false;
     bool uninitialized = false;
     bool reset_required = false;
+    std::set<std::string, std::less<>> failing;  // Calls whose last answer was unknown or timeout.
 
     bool lost() const { return gone || unknown_errors > successes; }
   };
@@ -65,6 +66,8 @@ class Board {
   std::string Text(const Function<Return(Device, char*, unsigned)>& function, Device device);
 
   std::optional<double> Field(unsigned id, unsigned scope = 0);
+  // The number in a field for which the call has succeeded; nothing if the field itself failed.
+  std::optional<double> ValueOf(const FieldValue& field);
 
   // The value if it is from 0 to max. Else it is counted as invalid, and dropped.
   std::optional<double> Within(std::optional<double> value, double max);
@@ -80,6 +83,9 @@ class Board {
   std::set<std::string> noticed_;
   std::function<void()> after_each_call_;
 };
+
+// How a field is named in notices and in Verdict::failing.
+std::string FieldName(unsigned id);
 
 // A UUID is opaque: any one word of printable ASCII. Text that fills the driver's whole buffer is
 // garbage.

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "sources/host/host.h"
+#include "sources/nvml/failing_calls.h"
 #include "sources/nvml/processes.h"
 
 namespace gputally::nvml {
@@ -106,7 +107,8 @@ bool GpuReader::Identify() {
 
 void GpuReader::TakeOver() {
   const auto handover = std::ranges::find(options_.handovers, identity_.uuid, &Handover::uuid);
-  if (handover == options_.handovers.end() || Clock::now() - handover->time > kLongestBlindSpell) return;
+  if (handover == options_.handovers.end() || Clock::now() - handover->time > kLongestBlindSpell)
+    return;
   energy_.ResumeAt(handover->time);
   if (handover->sample_cursor) load_.ResumeAfter(*handover->sample_cursor);
   if (owners_ == nullptr) return;
@@ -142,6 +144,8 @@ bool GpuReader::Tick(bool report_due) {
   std::optional<std::vector<GpuProcess>> processes = ListProcesses(board_, mig_.handles());
   const Time now = Clock::now();
   listed_ = processes.has_value();
+  listing_unsupported_ = board_.last_result() == kNotSupported;
+  listing_by_instance_ = !mig_.handles().empty();
   if (processes) {
     std::vector<int> pids;
     for (const GpuProcess& process : *processes) pids.push_back(process.pid);
@@ -181,6 +185,7 @@ void GpuReader::ReadParts(bool slow_due, GpuReport& report) {
   if (partitioned) {
     load_.Rest();
     if (mig_.Refresh()) report.instances = mig_.Read(has_gpm_);
+    report.readings[Reading::kMigUnreadable] = !report.instances;
   } else {
     load_.Read(report.readings, timeline_);
     report.sample_cursor = load_.cursor();
@@ -189,7 +194,18 @@ void GpuReader::ReadParts(bool slow_due, GpuReport& report) {
   }
   const GpmReader::Wanted wanted{.activity = !partitioned, .pcie = options_.groups[Group::kPcie]};
   if (has_gpm_ && (wanted.activity || wanted.pcie)) gpm_.Read(wanted, report.readings);
-  if (options_.groups[Group::kNvLink]) nvlink_.Read(board_, slow_due, report);
+  if (options_.groups[Group::kNvLink]) {
+    nvlink_.Read(board_, slow_due, report);
+    fabric_.Read(board_, slow_due, report.readings);
+  }
+}
+
+std::optional<double> GpuReader::ProcessesUnreadable(const Readings& readings) const {
+  if (listed_) return 0;
+  if (owners_ == nullptr || listing_unsupported_) return std::nullopt;
+  // Only root may list a whole MIG board. That is asked only while no instance is known.
+  if (readings[Reading::kMigUnreadable] == 0 && !listing_by_instance_) return std::nullopt;
+  return 1;
 }
 
 void GpuReader::TakeUsage(GpuReport& report) {
@@ -198,6 +214,7 @@ void GpuReader::TakeUsage(GpuReport& report) {
   if (shared)
     ReadActivity(board_, load_.clock(), report.usage.slices.front().start, report.usage.processes);
   if (owners_ != nullptr) departed_.AddLateNames(*owners_, report.usage.processes, Clock::now());
+  report.readings[Reading::kProcessesUnreadable] = ProcessesUnreadable(report.readings);
   if (!listed_) return;
 
   double count = 0;
@@ -220,6 +237,7 @@ void GpuReader::Send(GpuReport report) {
   std::optional<double>& action = report.readings[Reading::kRecoveryAction];
   if (verdict.reset_required && action.value_or(0) == 0) action = kRecoveryActionReset;
   report.readings[Reading::kInvalidReadings] = verdict.invalid_values;
+  report.readings[Reading::kFailingCalls] = CountFailingCalls(board_.nvml(), verdict);
   report.identity = identity_;
   counters_.Finish(report);
   condition_ = report.condition;

@@ -9,6 +9,7 @@
 #include "sources/nvml/board.h"
 #include "sources/nvml/counter_reader.h"
 #include "sources/nvml/energy_reader.h"
+#include "sources/nvml/fabric.h"
 #include "sources/nvml/gpm.h"
 #include "sources/nvml/load_reader.h"
 #include "sources/nvml/mig.h"
@@ -41,6 +42,7 @@ class GpuReader {
   bool Tick(bool report_due);
   void Report(bool processes_changed, Time started);
   void ReadParts(bool slow_due, GpuReport& report);
+  std::optional<double> ProcessesUnreadable(const Readings& readings) const;
   void TakeUsage(GpuReport& report);
   void Send(GpuReport report);
 
@@ -56,6 +58,7 @@ class GpuReader {
   GpmReader gpm_;
   MigReader mig_;
   NvLinkReader nvlink_;
+  FabricReader fabric_;
   XidWatch xids_;
   Timeline timeline_;
 
@@ -64,7 +67,11 @@ class GpuReader {
   GpuIdentity identity_;
   GpuCondition condition_ = GpuCondition::kLost;
   bool has_gpm_ = false;
+  // Of the latest attempt to list the processes.
   bool listed_ = false;
+  bool listing_unsupported_ = false;
+  bool listing_by_instance_ = false;
+
   std::vector<int> pids_;
   std::vector<ProcessIdentity> identities_;
   std::string restart_reason_;

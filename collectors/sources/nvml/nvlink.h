@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "model/devices/report.h"
 #include "sources/nvml/board.h"
@@ -9,6 +10,7 @@
 namespace gputally::nvml {
 
 // Reads the NVLinks of one GPU. Each link costs several calls, so only traffic is read every time.
+// A link that has answered once stays listed; without Reading::kNvLinkUp if its state is not known.
 class NvLinkReader {
  public:
   explicit NvLinkReader(CounterReader& counters) : counters_(counters) {}
@@ -17,9 +19,12 @@ class NvLinkReader {
 
  private:
   void ReadLinks(Board& board);
+  bool ReadErrorCounters(Board& board, unsigned link);
+  void ReadErrorFields(Board& board, const std::vector<unsigned>& links);
 
   CounterReader& counters_;
   std::map<int, Readings> links_;
+  bool has_error_fields_ = false;
 };
 
 }  // namespace gputally::nvml

@@ -77,6 +77,14 @@ Number PerformanceState(Board& board) {
   return state == 32 ? std::nullopt : state;
 }
 
+Number SramThresholdExceeded(Board& board) {
+  SramStatus status{.version = kSramStatusVersion};
+  if (!board.Call(board.nvml().DeviceGetSramEccErrorStatus, board.handle(), &status)) {
+    return std::nullopt;
+  }
+  return status.threshold_exceeded;
+}
+
 template <unsigned kClock>
 constexpr auto kClockOf = Get<&Library::DeviceGetClockInfo, kClock>;
 template <unsigned kClock>
@@ -111,6 +119,7 @@ constexpr Scalar kScalars[] = {
     {kRetiredSingleBit, kEcc, kSlow, kEvents, Field<kFieldRetiredSingleBit>},
     {kRetiredDoubleBit, kEcc, kSlow, kEvents, Field<kFieldRetiredDoubleBit>},
     {kRetirementPending, kEcc, kSlow, kFlag, Field<kFieldRetiredPending>},
+    {kSramThresholdExceeded, kEcc, kSlow, kFlag, SramThresholdExceeded},
     {kRecoveryAction, kEcc, kLive, kSmall, Field<kFieldRecoveryAction>},
 
     {kSwPowerCapTime, kThrottle, kLive, kNanoseconds, Field<kFieldSwPowerCapTime>},
@@ -208,7 +217,8 @@ Readings ScalarReader::Read(Board& board, bool slow_due) {
   for (const Scalar& scalar : kScalars) {
     // Even a refusal can cost a millisecond; any other failure may be over by now.
     Return& result = results_[scalar.reading];
-    const bool refused = result == kNotSupported || result == kNoPermission;
+    const bool refused =
+        result == kNotSupported || result == kNoPermission || result == kFunctionNotFound;
     const bool live = !refused && (scalar.pace == kLive || result != kSuccess);
     const bool known_for_good = scalar.pace == kFixed && kept_[scalar.reading];
     if (!options_.groups[scalar.group] || known_for_good || !(live || slow_due)) continue;

@@ -1,6 +1,7 @@
 // Identity and the readings that a test sets directly.
 
 #include <cstdio>
+#include <optional>
 #include <string>
 
 #include "fake_nvml/library/call.h"
@@ -74,6 +75,30 @@ Return ReadLinkTraffic(const Call& call, const Readings& readings, FieldValue& f
   return call.Put(&field.value.as_unsigned_long, sum);
 }
 
+// Nothing if the field is not one of a link's state or errors.
+std::optional<Return> ReadLinkField(const Call& call, const Readings& readings, FieldValue& field) {
+  const unsigned id = field.field_id;
+  if (id == kFieldNvLinkCount) return call.Put(&field.value.as_unsigned, readings.link_count);
+  const bool counts_errors = id >= kFieldNvLinkMalformedPackets && id <= kFieldNvLinkSymbolErrors;
+  if (!counts_errors && id != kFieldNvLinkState) return std::nullopt;
+  if (field.scope_id >= readings.link_count) return kInvalidArgument;
+  const fake::Link& link = readings.links[field.scope_id];
+  if (!counts_errors) {
+    return call.Put(&field.value.as_unsigned,
+                    link.asleep ? kNvLinkAsleep : static_cast<unsigned>(link.up));
+  }
+  if (!readings.blackwell_links) return kNotSupported;
+  return call.Put(&field.value.as_unsigned_long,
+                  link.error_fields[id - kFieldNvLinkMalformedPackets]);
+}
+
+template <typename Info>
+Info WithFabric(Info info, const Readings& readings) {
+  info.state = static_cast<unsigned char>(readings.fabric_state);
+  info.status = readings.fabric_status;
+  return info;
+}
+
 Return ReadField(const Call& call, GpuState& gpu, FieldValue& field) {
   if (field.field_id >= fake::kMaxField) return kInvalidArgument;
   ++gpu.field_reads[field.field_id];
@@ -88,6 +113,7 @@ Return ReadField(const Call& call, GpuState& gpu, FieldValue& field) {
     return ReadLinkTraffic(call, gpu.readings, field);
   }
   field.value_type = source.type;
+  if (const auto result = ReadLinkField(call, gpu.readings, field)) return *result;
   if (source.type == kValueUnsignedInt) return call.Put(&field.value.as_unsigned, source.value);
   return call.Put(&field.value.as_unsigned_long, source.value);
 }
@@ -264,18 +290,43 @@ Return nvmlDeviceGetRemappedRows(Device device, unsigned* correctable, unsigned*
 
 Return nvmlDeviceGetNvLinkState(Device device, unsigned link, unsigned* up) {
   return OnGpu(kDeviceGetNvLinkState, device, [&](const Call& call, GpuState& gpu) {
-    if (link >= kMaxNvLinks) return kInvalidArgument;
-    return link < gpu.readings.link_count ? call.Put(up, gpu.readings.links[link].up)
-                                          : kNotSupported;
+    if (link >= gpu.readings.link_count)
+      return link < kMaxNvLinks ? kNotSupported : kInvalidArgument;
+    return call.Put(up, gpu.readings.links[link].up && !gpu.readings.links[link].asleep);
   });
 }
 
 Return nvmlDeviceGetNvLinkErrorCounter(Device device, unsigned link, unsigned type,
                                        unsigned long long* out) {
   return OnGpu(kDeviceGetNvLinkErrorCounter, device, [&](const Call& call, GpuState& gpu) {
-    if (link >= kMaxNvLinks || type > kNvLinkErrorCrcData) return kInvalidArgument;
-    if (link >= gpu.readings.link_count) return kNotSupported;
+    if (link >= fake::kMaxLinks || type > kNvLinkErrorCrcData) return kInvalidArgument;
+    if (link >= gpu.readings.link_count || gpu.readings.blackwell_links) return kNotSupported;
     return call.Put(out, gpu.readings.links[link].errors[type]);
+  });
+}
+
+Return nvmlDeviceGetSramEccErrorStatus(Device device, SramStatus* out) {
+  const bool versioned = out != nullptr && out->version == kSramStatusVersion;
+  return OnGpu(kDeviceGetSramEccErrorStatus, device, [&](const Call& call, GpuState& gpu) {
+    if (!versioned) return kArgumentVersionMismatch;
+    if (gpu.readings.ecc_enabled == 0) return kNotSupported;
+    return call.Put(out, SramStatus{.version = kSramStatusVersion,
+                                    .threshold_exceeded = gpu.readings.sram_threshold_exceeded});
+  });
+}
+
+Return nvmlDeviceGetGpuFabricInfo(Device device, FabricInfo* out) {
+  return OnGpu(kDeviceGetGpuFabricInfo, device, [&](const Call& call, GpuState& gpu) {
+    return call.Put(out, WithFabric(FabricInfo{}, gpu.readings));
+  });
+}
+
+Return nvmlDeviceGetGpuFabricInfoV(Device device, FabricInfoV* out) {
+  const bool versioned = out != nullptr && out->version == kFabricInfoVersion;
+  return OnGpu(kDeviceGetGpuFabricInfoV, device, [&](const Call& call, GpuState& gpu) {
+    const FabricInfoV info{.version = kFabricInfoVersion,
+                           .health_mask = gpu.readings.fabric_health_mask};
+    return versioned ? call.Put(out, WithFabric(info, gpu.readings)) : kArgumentVersionMismatch;
   });
 }
 

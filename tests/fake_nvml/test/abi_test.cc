@@ -53,6 +53,9 @@ TWINS(PciInfo, nvmlPciInfo_t);
 TWINS(Utilization, nvmlUtilization_t);
 TWINS(Memory, nvmlMemory_t);
 TWINS(MemoryV2, nvmlMemory_v2_t);
+TWINS(SramStatus, nvmlEccSramErrorStatus_t);
+TWINS(FabricInfo, nvmlGpuFabricInfo_t);
+TWINS(FabricInfoV, nvmlGpuFabricInfoV_t);
 TWINS(Sample, nvmlSample_t);
 TWINS(FieldValue, nvmlFieldValue_t);
 TWINS(ProcessInfo, nvmlProcessInfo_t);
@@ -91,6 +94,20 @@ TEST(NvmlAbi, MembersHaveTheSameOffsetsAndTypes) {
   SAME_MEMBER(nvmlMemory_v2_t, reserved, reserved);
   SAME_MEMBER(nvmlMemory_v2_t, free, free);
   SAME_MEMBER(nvmlMemory_v2_t, used, used);
+  SAME_MEMBER(nvmlEccSramErrorStatus_t, version, version);
+  SAME_MEMBER(nvmlEccSramErrorStatus_t, threshold_exceeded, bThresholdExceeded);
+  SAME_MEMBER(nvmlGpuFabricInfo_t, cluster_uuid, clusterUuid);
+  SAME_MEMBER(nvmlGpuFabricInfo_t, status, status);
+  SAME_MEMBER(nvmlGpuFabricInfo_t, clique_id, cliqueId);
+  SAME_MEMBER(nvmlGpuFabricInfo_t, state, state);
+  SAME_MEMBER(nvmlGpuFabricInfoV_t, version, version);
+  SAME_MEMBER(nvmlGpuFabricInfoV_t, cluster_uuid, clusterUuid);
+  SAME_MEMBER(nvmlGpuFabricInfoV_t, status, status);
+  SAME_MEMBER(nvmlGpuFabricInfoV_t, clique_id, cliqueId);
+  SAME_MEMBER(nvmlGpuFabricInfoV_t, state, state);
+  SAME_MEMBER(nvmlGpuFabricInfoV_t, health_mask, healthMask);
+  SAME_MEMBER(nvmlGpuFabricInfoV_t, health_summary, healthSummary);
+  EXPECT_EQ(offsetof(FabricInfoV, health_mask), offsetof(nvmlGpuFabricInfo_v2_t, healthMask));
   SAME_MEMBER(nvmlSample_t, timestamp, timeStamp);
   SAME_MEMBER(nvmlSample_t, value, sampleValue);
   SAME_MEMBER(nvmlFieldValue_t, field_id, fieldId);
@@ -204,6 +221,35 @@ constexpr Constant kConstants[] = {
     SAME(kFieldSwThermalTime, NVML_FI_DEV_CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN),
     SAME(kFieldHwThermalTime, NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN),
     SAME(kFieldHwPowerBrakeTime, NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_POWER_BRAKE_SLOWDOWN),
+    SAME(kFabricStateNone, NVML_GPU_FABRIC_STATE_NOT_SUPPORTED),
+    SAME(kFabricStateCompleted, NVML_GPU_FABRIC_STATE_COMPLETED),
+    SAME(kFabricShiftDegraded, NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_DEGRADED_BW),
+    SAME(kFabricShiftRouteRecovery, NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_ROUTE_RECOVERY),
+    SAME(kFabricShiftRouteUnhealthy, NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_ROUTE_UNHEALTHY),
+    SAME(kFabricShiftTimeoutRecovery, NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_ACCESS_TIMEOUT_RECOVERY),
+    SAME(kFabricFlagMask, NVML_GPU_FABRIC_HEALTH_MASK_WIDTH_ROUTE_UNHEALTHY),
+    SAME(kFabricFlagTrue, NVML_GPU_FABRIC_HEALTH_MASK_ROUTE_UNHEALTHY_TRUE),
+    SAME(kFabricShiftConfiguration, NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_INCORRECT_CONFIGURATION),
+    SAME(kFabricConfigurationMask, NVML_GPU_FABRIC_HEALTH_MASK_WIDTH_INCORRECT_CONFIGURATION),
+    SAME(kFabricConfigurationCorrect, NVML_GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_NONE),
+    SAME(kFieldNvLinkMalformedPackets, NVML_FI_DEV_NVLINK_COUNT_MALFORMED_PACKET_ERRORS),
+    SAME(kFieldNvLinkBufferOverruns, NVML_FI_DEV_NVLINK_COUNT_BUFFER_OVERRUN_ERRORS),
+    SAME(kFieldNvLinkReceiveErrors, NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS),
+    SAME(kFieldNvLinkRemoteErrors, NVML_FI_DEV_NVLINK_COUNT_RCV_REMOTE_ERRORS),
+    SAME(kFieldNvLinkGeneralErrors, NVML_FI_DEV_NVLINK_COUNT_RCV_GENERAL_ERRORS),
+    SAME(kFieldNvLinkIntegrityErrors, NVML_FI_DEV_NVLINK_COUNT_LOCAL_LINK_INTEGRITY_ERRORS),
+    SAME(kFieldNvLinkTransmitDiscards, NVML_FI_DEV_NVLINK_COUNT_XMIT_DISCARDS),
+    SAME(kFieldNvLinkSuccessfulRecoveries,
+         NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_SUCCESSFUL_EVENTS),
+    SAME(kFieldNvLinkFailedRecoveries, NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_FAILED_EVENTS),
+    SAME(kFieldNvLinkRecoveries, NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS),
+    SAME(kFieldNvLinkEffectiveErrors, NVML_FI_DEV_NVLINK_COUNT_EFFECTIVE_ERRORS),
+    SAME(kFieldNvLinkSymbolErrors, NVML_FI_DEV_NVLINK_COUNT_SYMBOL_ERRORS),
+    SAME(kFieldNvLinkCount, NVML_FI_DEV_NVLINK_LINK_COUNT),
+    SAME(kFieldNvLinkState, NVML_FI_DEV_NVLINK_GET_STATE),
+    SAME(kNvLinkAsleep, NVML_NVLINK_STATE_SLEEP),
+    SAME(kSramStatusVersion, nvmlEccSramErrorStatus_v1),
+    SAME(kFabricInfoVersion, nvmlGpuFabricInfo_v2),
     SAME(kGpmVersion, NVML_GPM_METRICS_GET_VERSION),
     SAME(kGpmMaxMetrics, NVML_GPM_METRIC_MAX),
     SAME(kGpmGraphics, NVML_GPM_METRIC_GRAPHICS_UTIL),

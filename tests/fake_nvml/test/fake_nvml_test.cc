@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <gmock/gmock.h>
 
+#include "base/file.h"
 #include "fake_nvml/fake_node.h"
 #include "support/eventually.h"
 
@@ -131,6 +132,26 @@ TEST(FakeNvml, EventsReachThoseWhoRegisteredBefore) {
   EXPECT_EQ(event.data, 79);
   EXPECT_EQ(event.device, device);
   EXPECT_EQ(api.EventSetWait_v2(set, &event, 1), kTimeout);
+}
+
+TEST(FakeNvml, ARebootStartsTheKernelAndTheDriverAfresh) {
+  FakeNode node;
+  const Api api(node);
+  Device device = api.Start();
+  const auto boot_id = [&] { return ReadFile(node.files() / "proc/sys/kernel/random/boot_id"); };
+  const std::string first_boot = boot_id().value();
+  node.LogXid(node.gpu(0), 79, "a");
+  node.LogKernel("b\nc", 12);
+  EXPECT_THAT(ReadFile(node.kernel_log()).value(),
+              testing::MatchesRegex("4,1,[0-9]+,-;NVRM: Xid \\(PCI:0000:1a:00\\): 79, a\n"
+                                    "12,2,[0-9]+,-;b\\\\x0ac\n"));
+  node.Reboot();
+  EXPECT_NE(boot_id(), first_boot);
+  EXPECT_EQ(ReadFile(node.kernel_log()), "");
+  unsigned long long millijoules = 0;
+  EXPECT_EQ(api.DeviceGetTotalEnergyConsumption(device, &millijoules), kUninitialized);
+  ASSERT_EQ(api.DeviceGetTotalEnergyConsumption(api.Start(), &millijoules), kSuccess);
+  EXPECT_LT(millijoules, Readings().energy_offset_millijoules);
 }
 
 }  // namespace
