@@ -37,6 +37,7 @@ default came from.
 |---|---|
 | Switch | `true` or `false`; also `yes`, `no`, `on`, `off`, `1` and `0`. A flag alone means true: `--compat.dcgm`, but `--collect.gpm=false`. |
 | Time | `250ms`, `1.5s` or `1h30m`. The units are `us`, `ms`, `s`, `m`, `h` and `d`; only 0 needs none. |
+| Size | `512MiB`, `1.5G` or `40GB`. `K`, `M`, `G` and `T` alone are powers of 1024. |
 | Fraction | `0.8`, `.8`, `0,8` or `80%`. |
 | List | A YAML sequence, or text with commas: `user,pod`. A list flag may be repeated. |
 | Path | A relative path starts at the working directory. Neither `~` nor `$NAME` is expanded. |

@@ -88,6 +88,14 @@ std::optional<double> ParseFraction(std::string text) {
   return fraction > 0.0 && fraction <= 1.0 ? fraction : std::nullopt;
 }
 
+// Unlike FormatSize, it never rounds.
+std::string FormatExactSize(uint64_t bytes) {
+  constexpr std::string_view kUnits[] = {"B", "KiB", "MiB", "GiB", "TiB"};
+  size_t unit = 0;
+  for (; bytes % 1024 == 0 && unit + 1 < std::size(kUnits); ++unit) bytes /= 1024;
+  return fmt::format("{}{}", bytes, kUnits[unit]);
+}
+
 template <auto kParse>
 bool Parses(const std::string& text) {
   try {
@@ -125,6 +133,15 @@ Field DurationField(Settings::Duration& member, Settings::Duration min, Settings
   const std::string expected =
       fmt::format("a time with a unit, from {} to {}", FormatDuration(min), FormatDuration(max));
   return ScalarField(member, {"DURATION", expected, parse, FormatDuration, guess});
+}
+
+Field SizeField(uint64_t& member, uint64_t min) {
+  const auto parse = [min](const std::string& text) {
+    const std::optional<uint64_t> size = ParseSize(text);
+    return size >= min ? size : std::nullopt;
+  };
+  const std::string expected = "a size with a unit, of at least " + FormatExactSize(min);
+  return ScalarField(member, {"SIZE", expected, parse, FormatExactSize});
 }
 
 Field FractionField(double& member) {
@@ -194,6 +211,30 @@ Field GpuNamesField(std::vector<std::string>& member) {
     }
   };
   return ListField(member, "a list of GPUs, by UUID, index or PCI address", check);
+}
+
+Field XidsField(std::vector<int>& member, bool with_sxids) {
+  const int max = with_sxids ? 99'999 : 9'999;
+  const std::string each = with_sxids ? "the number of an Xid or SXid, such as 63 or 12028"
+                                      : "the number of an Xid, such as 63";
+  const std::string expected =
+      with_sxids ? "a list of Xid and SXid numbers" : "a list of Xid numbers";
+  const auto read = [&member, max, each, expected](const Value& value) {
+    const YamlNode list = value.AsList(expected);
+    member.clear();
+    for (const YamlNode& item : list.children) {
+      const int code = ParseNumber<int>(item.text).value_or(0);
+      if (code < 1 || code > max) value.Part(item).RefuseItem(each);
+      member.push_back(code);
+    }
+  };
+  const auto show = [&member] {
+    std::vector<std::string> codes;
+    codes.reserve(member.size());
+    for (const int code : member) codes.push_back(std::to_string(code));
+    return ToYaml(codes);
+  };
+  return {"LIST", expected, read, show};
 }
 
 Field SubsetField(std::vector<std::string>& member, const std::vector<std::string>& choices) {

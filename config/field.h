@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
@@ -20,6 +21,7 @@ struct Field {
 Field SwitchField(bool& member);
 Field CountField(int& member, int min, int max);
 Field DurationField(Settings::Duration& member, Settings::Duration min, Settings::Duration max);
+Field SizeField(uint64_t& member, uint64_t min);
 Field FractionField(double& member);
 Field LevelField(log::Level& member);
 
@@ -31,6 +33,7 @@ Field ListenAddressField(std::string& member);
 
 Field AddressRangesField(std::vector<std::string>& member);
 Field GpuNamesField(std::vector<std::string>& member);
+Field XidsField(std::vector<int>& member, bool with_sxids);
 Field SubsetField(std::vector<std::string>& member, const std::vector<std::string>& choices);
 
 }  // namespace gputally

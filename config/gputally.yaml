@@ -35,6 +35,21 @@ collect:
   gpm: true       # SM, tensor, floating-point and DRAM activity
   mig: true       # MIG instances
 
+health:
+  # Xids, and NVSwitch's five-digit SXids, that are counted but never make a GPU unfit.
+  ignore_xids: []
+  # Xids that always make a GPU unfit.
+  fault_xids: []
+
+state:
+  # Where faults, drains and events are kept. If it cannot be written, $XDG_STATE_HOME/gputally is
+  # used. Empty keeps nothing.
+  directory: /var/lib/gputally
+  # How long events are kept.
+  retain: 400d
+  # When the database outgrows this, its oldest events are dropped.
+  max_size: 1GiB
+
 memory:
   # The share of host memory reported as usable, as 0.8 or 80%. It is advice, not an enforced cap.
   fraction: 1.0
@@ -53,6 +68,8 @@ path:
   nvml: libnvidia-ml.so.1
   # Empty means beside the gputally binary.
   cuda_probe: ""
+  # The kernel log, which is read for Xids; or a FIFO or file of its records. Empty means not to.
+  kmsg: /dev/kmsg
 
 owners:
   # Attribute GPU time, energy and memory to those who use them.

@@ -8,7 +8,8 @@ namespace gputally {
 
 std::vector<Key> KeysOf(Settings& settings) {
   using namespace std::chrono_literals;
-  auto& [web, collect, health, state, memory, path, owners, control, scheduler, compat, log] = settings;
+  auto& [web, collect, health, state, memory, path, owners, control, scheduler, compat, log] =
+      settings;
   return {
       {"web.listen_address", ListenAddressField(web.listen_address),
        "Where to serve HTTP. With no host, on every address; with port 0, on a free port."},
@@ -41,6 +42,18 @@ std::vector<Key> KeysOf(Settings& settings) {
        "Export SM, tensor, floating-point and DRAM activity, on GPUs that have GPM."},
       {"collect.mig", SwitchField(collect.mig), "Export MIG instances."},
 
+      {"health.ignore_xids", XidsField(health.ignore_xids, /*with_sxids=*/true),
+       "Xids, and NVSwitch's five-digit SXids, that are counted but never make a GPU unfit."},
+      {"health.fault_xids", XidsField(health.fault_xids, /*with_sxids=*/false),
+       "Xids that always make a GPU unfit."},
+
+      {"state.directory", OptionalPathField(state.directory),
+       "Where faults, drains and events are kept. If it cannot be written, "
+       "$XDG_STATE_HOME/gputally is used. Empty keeps nothing."},
+      {"state.retain", DurationField(state.retain, 1h, 3650 * 24h), "How long events are kept."},
+      {"state.max_size", SizeField(state.max_size, uint64_t{1} << 20U),
+       "When the database outgrows this, its oldest events are dropped."},
+
       {"memory.fraction", FractionField(memory.fraction),
        "The share of host memory reported as usable, as 0.8 or 80%. It is advice, not an "
        "enforced cap."},
@@ -58,6 +71,9 @@ std::vector<Key> KeysOf(Settings& settings) {
        "The NVML library. The dynamic loader searches for a name with no slash."},
       {"path.cuda_probe", OptionalPathField(path.cuda_probe),
        "The gputally-cuda-probe program. Empty means beside the gputally binary."},
+      {"path.kmsg", OptionalPathField(path.kmsg),
+       "The kernel log, which is read for Xids; or a FIFO or file of its records, one a line. "
+       "Empty means not to read it."},
 
       {"owners.enabled", SwitchField(owners.enabled),
        "Attribute GPU time, energy and memory to those who use them."},

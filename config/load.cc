@@ -42,6 +42,15 @@ std::optional<std::string> ChooseFile(const NamedValues& flags, const NamedValue
   return kDefaultConfigFile;
 }
 
+void RefuseContradictions(const LoadedSettings& loaded) {
+  const Settings::Health& health = loaded.settings.health;
+  const auto both = std::ranges::find_first_of(health.fault_xids, health.ignore_xids);
+  if (both == health.fault_xids.end()) return;
+  throw UsageError(fmt::format(
+      "{}: health.fault_xids has {}, but so has health.ignore_xids ({}); take it out of one",
+      loaded.origins.at("health.fault_xids"), *both, loaded.origins.at("health.ignore_xids")));
+}
+
 // Applies each source in turn to the settings of one LoadedSettings.
 class Loader {
  public:
@@ -148,6 +157,7 @@ LoadedSettings LoadSettings(const NamedValues& flags, const NamedValues& environ
   if (const auto file = ChooseFile(flags, environment)) loader.ApplyFile(*file);
   loader.ApplyText(environment, VariableName);
   loader.ApplyText(flags, FlagName);
+  RefuseContradictions(loaded);
   loader.ForgetOriginsOfDefaults();
   return loaded;
 }

@@ -141,6 +141,12 @@ TEST_F(Config, AcceptsUpToEachLimitAndNoFurther) {
       {"--owners.settle", {"0", "1d"}, {"25h"}},
       {"--owners.retain", {"0", "7d"}, {"8d"}},
       {"--owners.max-series", {"1", "1000000"}, {"0", "1000001", "1.5", "1,000", "4294967297"}},
+      {"--state.retain", {"1h", "3650d"}, {"0", "59m", "3651d", "400"}},
+      {"--state.max-size", {"1MiB", "1.5 G", "40GB"}, {"", "0", "1023KiB", "2000000", "-1G"}},
+      {"--state.directory", {"", "state"}, {"a\nb"}},
+      {"--path.kmsg", {"", "/run/kmsg"}, {"a\nb"}},
+      {"--health.ignore-xids", {"", "1", "63,99999"}, {"0", "-1", "100000", "Xid63", "6.3"}},
+      {"--health.fault-xids", {"", "[13, 9999]"}, {"0", "12028", "[[13]]"}},
       {"--owners.labels", {"", "pod"}, {"job", "pod,pod", "[[pod]]"}},
       {"--collect.gpm", {"TRUE", "no", "On", "0"}, {"", "2", "maybe"}},
       {"--control.socket", {"", std::string(107, 'x')}, {std::string(108, 'x')}},
@@ -215,6 +221,23 @@ TEST_F(Config, RefusesToSkipWhatCannotBeAGpu) {
                 StartsWith("gputally.yaml:2: collect.skip_gpus has " + shown +
                            ", but each item must be a GPU's UUID, index or PCI address"));
   }
+}
+
+TEST_F(Config, AnXidCannotBeBothIgnoredAndAFault) {
+  EXPECT_EQ(Error("health.fault_xids: [13, 63]", {{"--health.ignore-xids", "63"}}),
+            "gputally.yaml:1: health.fault_xids has 63, but so has health.ignore_xids "
+            "(--health.ignore-xids); take it out of one");
+  EXPECT_EQ(Error("health: {fault_xids: 63, ignore_xids: 63}", {{"--health.ignore-xids", ""}}),
+            "accepted");
+}
+
+TEST_F(Config, XidsAndSizesReadBackAsTheyAreDescribed) {
+  Settings given;
+  given.health = {{63, 12028}, {13}};
+  given.state = {"", 36h, 1'500'000'001};
+  const Settings got = Load(Described(given)).settings;
+  EXPECT_THAT(got.health, FieldsAre(ElementsAre(63, 12028), ElementsAre(13)));
+  EXPECT_THAT(got.state, FieldsAre("", 36h, 1'500'000'001));
 }
 
 TEST_F(Config, ANamedFileMustExist) {
@@ -336,7 +359,7 @@ TEST_F(Config, DescribedSettingsLoadBackTheSame) {
   given.web = {"[::1]:0", {"2001:db8::", "10.0.0.0/8"}, "a: \"b\" #c\\"};
   given.collect = {.interval = 1500ms, .timeout = 100'001us};
   given.memory = {1.0 / 3, "/system.slice/x\\x2dy.service"};
-  given.path = {"null", "-", "~", "*", "---", "[x]"};
+  given.path = {"null", "-", "~", "*", "---", "[x]", ""};
   given.owners = {false, {}, 0s, 90min, 7, "/caf\u00e9"};
   given.control.socket = "";
   given.scheduler.pools = {{"null", 2, {}}, {"-", 0, {"3", kUuid}}};
@@ -346,7 +369,7 @@ TEST_F(Config, DescribedSettingsLoadBackTheSame) {
   EXPECT_EQ(got.collect.interval, 1500ms);
   EXPECT_EQ(got.collect.timeout, 100'001us);
   EXPECT_THAT(got.memory, FieldsAre(1.0 / 3, given.memory.cgroup));
-  EXPECT_THAT(got.path, FieldsAre("null", "-", "~", "*", "---", "[x]"));
+  EXPECT_THAT(got.path, FieldsAre("null", "-", "~", "*", "---", "[x]", ""));
   EXPECT_THAT(got.owners, FieldsAre(false, IsEmpty(), 0s, 90min, 7, "/caf\u00e9"));
   EXPECT_EQ(got.control.socket, "");
   EXPECT_THAT(got.scheduler.pools, ElementsAre(FieldsAre("null", 2, IsEmpty()),
