@@ -3,6 +3,9 @@ add_subdirectory(http)
 gputally_box(loop loop)
 target_link_libraries(gputally_loop PUBLIC gputally_base gputally_model)
 
+gputally_box(store store)
+target_link_libraries(gputally_store PUBLIC gputally_base gputally_model PRIVATE PkgConfig::sqlite)
+
 gputally_box(supervisor supervisor)
 target_link_libraries(gputally_supervisor PUBLIC gputally_loop gputally_config gputally_sources
                       PRIVATE nlohmann_json::nlohmann_json)

@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <string>
 #include <vector>
+
 #include "model/devices/event.h"
 #include "model/devices/health_record.h"
 
@@ -14,13 +15,15 @@ namespace gputally {
 
 struct StoreOptions {
   std::string directory;  // If it cannot be written, $XDG_STATE_HOME/gputally is used.
-  Duration retain{0};
+  Duration retain{0};     // For both limits, 0 is none.
   uint64_t max_bytes = 0;
 };
 
 // The database that outlives the daemon. One thread of its own does all that touches the disk, and
 // makes every callback. Only Check waits for that thread. While the store is unusable it keeps
-// trying, and holds the latest record and a bounded queue of events. Thread-safe.
+// trying, and holds the latest record and a bounded queue of events. A Flush or Events that cannot
+// be queued (there is no thread, or too many wait) is answered at once, on the caller's thread. No
+// callback is made once the destructor has returned. Thread-safe.
 class Store {
  public:
   // `on_open` gets what was stored, once, when the database has first been opened and locked.
@@ -51,6 +54,7 @@ class Store {
 // For commands. These two change nothing, and work whether or not a daemon has the store open.
 // They return nothing if there is no store, and throw std::runtime_error if it cannot be read.
 std::optional<HealthRecord> ReadStoredHealth(const std::string& directory);
-std::optional<std::vector<Event>> ReadStoredEvents(const std::string& directory, const EventQuery& query);
+std::optional<std::vector<Event>> ReadStoredEvents(const std::string& directory,
+                                                   const EventQuery& query);
 
 }  // namespace gputally

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/unique_fd.h"
+
+// Where the database is, and what is done to it as a file. Failures throw std::runtime_error.
+namespace gputally {
+
+// Makes the configured directory, or else the user's own, and returns the one to use.
+std::string DirectoryForWriting(const std::string& configured);
+// The one that a daemon of this user would use. It makes nothing.
+std::string DirectoryForReading(const std::string& configured);
+
+// Absolute and without links, since SQLite keeps its other files beside a link's target.
+std::string DatabaseIn(const std::string& directory);
+
+// 0 for a file that is not there.
+uint64_t SizeOf(const std::string& path);
+
+// Keeps other daemons out of the directory until the descriptor is closed.
+UniqueFd LockDirectory(const std::string& directory);
+
+// Renames the database and its write-ahead log, and returns its new path.
+std::string SetAside(const std::string& database);
+
+}  // namespace gputally

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/unique_fd.h"
+#include "store/sqlite.h"
+#include "store/store.h"
+#include "store/tally.h"
+
+namespace gputally {
+
+// The daemon's use of the database: it opens it, writes it, keeps it within its limits, and
+// recovers from each failure. It blocks on the disk, and is not thread-safe.
+class Writer {
+ public:
+  Writer(StoreOptions options, std::function<void(HealthRecord)> on_open);
+  Writer(const Writer&) = delete;
+  Writer& operator=(const Writer&) = delete;
+  ~Writer() { Close(); }
+
+  // Takes what the next Sync is to write.
+  void Add(std::optional<HealthRecord> record, std::vector<Event> events);
+  // Opens the database if need be, writes what was added, and drops what is too old or too much.
+  void Sync(Moment now);
+  // Nothing while there is a failure.
+  std::optional<std::vector<Event>> Events(const EventQuery& query);
+
+  // Why the database is unusable, in the same words for as long as that lasts; else empty.
+  const std::string& failure() const { return failure_; }
+  size_t unwritten_events() const { return events_.size(); }
+
+ private:
+  bool Attempt(const std::function<void()>& action);
+  void Fail(const std::exception& error, bool from_sqlite);
+  void Open();
+  void Close();
+  void StartAfresh(const sqlite::Damaged& damage);
+  void Write();
+  void Trim(Moment now);
+
+  const StoreOptions options_;
+  std::function<void(HealthRecord)> on_open_;
+  std::string directory_;
+  std::string path_;
+  UniqueFd lock_;
+  std::optional<sqlite::Connection> database_;
+
+  std::optional<HealthRecord> record_;  // Kept once written, for a database that replaces this one.
+  std::vector<Event> events_;
+  // Set from the first attempt to write events_ until one succeeds. A commit that reports a failure
+  // may have reached the disk all the same.
+  std::optional<int64_t> first_event_id_;
+
+  std::string failure_;
+  bool failure_is_from_sqlite_ = false;
+  Tally dropped_for_size_;
+};
+
+}  // namespace gputally
