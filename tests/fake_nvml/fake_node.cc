@@ -89,7 +89,8 @@ FakeNode::FakeNode(const Options& options)
 std::map<std::string, std::string> FakeNode::Settings() const {
   return {{"path.procfs", files_ / "proc"},   {"path.sysfs", files_ / "sys"},
           {"path.pod_logs", files_ / "pods"}, {"path.container_logs", files_ / "containers"},
-          {"path.nvml", library()},           {"path.cuda_probe", files_ / "probe"}};
+          {"path.nvml", library()},           {"path.cuda_probe", files_ / "probe"},
+          {"path.kmsg", kernel_log()},        {"state.directory", state_directory()}};
 }
 
 FakeGpu& FakeNode::AddGpu() {
