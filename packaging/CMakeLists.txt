@@ -14,10 +14,12 @@ add_dependencies(programs man_page)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME runtime)
 install(FILES "${CMAKE_CURRENT_BINARY_DIR}/gputally.1.gz" DESTINATION share/man/man1)
 install(FILES completion/gputally DESTINATION share/bash-completion/completions)
-install(FILES systemd/gputally.service systemd/gputally-devices.service
+install(FILES systemd/gputally.service systemd/gputally-devices.service systemd/gputally-kmsg.socket
         DESTINATION lib/systemd/system)
 install(FILES systemd/gputally.sysusers DESTINATION lib/sysusers.d RENAME gputally.conf)
 install(FILES ../config/gputally.yaml DESTINATION ${data_dir})
+install(PROGRAMS slurm/health-check DESTINATION ${data_dir}/slurm)
+install(DIRECTORY nhc node-problem-detector DESTINATION ${data_dir})
 file(GLOB rules CONFIGURE_DEPENDS prometheus/*.yml)
 install(FILES ${rules} DESTINATION ${data_dir}/prometheus)
 file(GLOB dashboards CONFIGURE_DEPENDS grafana/*.json)

@@ -28,7 +28,8 @@ serves() (
   log=$1
   shift
   : >"$log"
-  "$@" --web.listen-address=127.0.0.1:0 --control.socket '' >"$log" 2>&1 &
+  "$@" --web.listen-address=127.0.0.1:0 --control.socket '' --state.directory '' \
+    --path.kmsg '' >"$log" 2>&1 &
   pid=$!
   trap 'kill "$pid" 2>/dev/null; tail -n 30 "$log" >&2' EXIT
   until url=$(grep -om 1 'http://127.0.0.1:[0-9]*' "$log"); do
