@@ -17,7 +17,7 @@ RUN cmake --preset default -DCUDAToolkit_ROOT=build/deps/cuda12 \
 
 FROM debian:12-slim
 COPY --from=build /opt/gputally /opt/gputally
-RUN install -d -o 19835 -g 19835 /run/gputally
+RUN install -d -o 19835 -g 19835 /run/gputally /var/lib/gputally
 # "compute" brings libcuda, which the CUDA probe needs.
 ENV PATH=/opt/gputally/bin:$PATH \
     NVIDIA_VISIBLE_DEVICES=all \

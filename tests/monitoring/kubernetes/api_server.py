@@ -54,6 +54,7 @@ class ApiServer:
             "--cert-dir=certificates",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
+            "--allow-privileged",
             "--service-account-issuer=test",
             "--service-account-key-file=account.key",
             "--service-account-signing-key-file=account.key",

@@ -20,7 +20,7 @@ EVERYTHING = {
     "port": 9400,
     "config": {"memory": {"fraction": 0.9}},
     "webConfigSecret": "web",
-    "host": {"containerLogs": False, "passwd": False},
+    "host": {"containerLogs": False, "passwd": False, "stateDirectory": "", "kernelLog": True},
     "nodeSelector": {"nvidia.com/gpu.present": "true"},
     "priorityClassName": "system-node-critical",
     "podLabels": {"team": "a"},
@@ -100,17 +100,59 @@ class ChartTest(unittest.TestCase):
             self.assertNotEqual(outcome.returncode, 0)
             self.assertIn(cause, outcome.stderr)
 
-    def test_breaks_the_restricted_standard_only_by_host_pids_and_paths(self) -> None:
+    def test_the_daemon_breaks_the_restricted_standard_only_by_host_pids_and_paths(self) -> None:
         self.server.run("kubectl", "create", "namespace", "strict")
         label = "pod-security.kubernetes.io/warn=restricted"
         self.server.run("kubectl", "label", "namespace", "strict", label)
-        manifest = self.server.run("helm", "template", CHART, IMAGE, "--namespace=strict")
+        stateless = "--set=host.stateDirectory="
+        manifest = self.server.run(
+            "helm", "template", CHART, IMAGE, stateless, "--namespace=strict"
+        )
         warning = self.server.attempt("kubectl", "create", "-f-", text=manifest).stderr
         breaches = re.sub(r" \(.*?\)", "", warning.partition('latest": ')[2]).strip()
         self.assertEqual(breaches, "host namespaces, restricted volume types", warning)
         self.assertIn("host namespaces (hostPID=true)", warning)
         mounts = self.pod("plain")["containers"][0]["volumeMounts"]
-        self.assertEqual([mount["name"] for mount in mounts if not mount.get("readOnly")], ["run"])
+        writable = [mount["name"] for mount in mounts if not mount.get("readOnly")]
+        self.assertEqual(writable, ["run", "state"])
+
+    def test_gives_the_daemon_a_host_directory_by_chown_alone(self) -> None:
+        pod = self.pod("plain")
+        (init,), (daemon,) = pod["initContainers"], pod["containers"]
+        (volume,) = (volume for volume in pod["volumes"] if volume["name"] == "state")
+        self.assertEqual(volume["hostPath"]["type"], "DirectoryOrCreate")
+        mount = {"name": "state", "mountPath": "/var/lib/gputally"}
+        self.assertEqual(init["volumeMounts"], [mount])
+        self.assertIn(mount, daemon["volumeMounts"])
+        owner = "{runAsUser}:{runAsGroup}".format(**pod["securityContext"])
+        self.assertEqual(init["command"], ["chown", owner, mount["mountPath"]])
+        context = init["securityContext"]
+        self.assertEqual((context["runAsUser"], context["runAsNonRoot"]), (0, False))
+        self.assertEqual(context["capabilities"], {"drop": ["ALL"], "add": ["CHOWN"]})
+        self.assertNotIn("--state.directory=", daemon["args"])
+        self.assertIn("--state.directory=", self.pod("full")["containers"][0]["args"])
+
+    def test_refuses_to_chown_a_directory_that_is_not_its_own(self) -> None:
+        value = "--set=host.stateDirectory=/var/lib"
+        outcome = self.server.attempt("helm", "template", CHART, IMAGE, value)
+        self.assertNotEqual(outcome.returncode, 0)
+        self.assertIn("stateDirectory", outcome.stderr)
+
+    def test_reads_the_kernel_log_only_on_request_and_through_another_container(self) -> None:
+        plain, full = self.pod("plain"), self.pod("full")
+        self.assertNotIn("privileged", json.dumps(plain))
+        self.assertIn("--path.kmsg=", plain["containers"][0]["args"])
+        (init,), (daemon, copier) = full["initContainers"], full["containers"]
+        self.assertEqual(daemon["securityContext"], plain["containers"][0]["securityContext"])
+        self.assertTrue(copier["securityContext"]["privileged"])
+        self.assertIn("--path.kmsg=/run/kmsg/fifo", daemon["args"])
+        for container in (init, copier):
+            self.assertIn("/run/kmsg/fifo", container["command"][-1])
+        for container in (daemon, copier):
+            mount = {"name": "kmsg", "mountPath": "/run/kmsg", "readOnly": True}
+            self.assertIn(mount, container["volumeMounts"])
+        own = "--set=config.path.kmsg=/elsewhere"
+        self.assertNotIn("--path.kmsg", self.server.run("helm", "template", CHART, IMAGE, own))
 
     def test_sees_every_gpu_and_asks_the_scheduler_for_none(self) -> None:
         pod = self.pod("plain")

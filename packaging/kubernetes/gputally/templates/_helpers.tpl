@@ -40,3 +40,19 @@ httpGet:
 {{- end }}
 timeoutSeconds: 10
 {{- end -}}
+
+{{- define "gputally.image" -}}
+{{- $repository := required "set image.repository to where you pushed the image" .Values.image.repository -}}
+image: "{{ $repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{- end -}}
+
+{{/* What the containers beside the daemon share. They need no GPU. */}}
+{{- define "gputally.helper" -}}
+{{ include "gputally.image" . }}
+env:
+  - {name: NVIDIA_VISIBLE_DEVICES, value: void}
+resources:
+  requests: {cpu: 1m, memory: 8Mi}
+  limits: {memory: 64Mi}
+{{- end -}}

@@ -45,11 +45,37 @@ spec:
         fsGroup: 19835
         seccompProfile:
           type: RuntimeDefault
+      {{- if or .Values.host.stateDirectory .Values.host.kernelLog }}
+      initContainers:
+        {{- if .Values.host.stateDirectory }}
+        # The kubelet makes a host path for root, and fsGroup does not apply to it.
+        - name: own-state
+          {{- include "gputally.helper" . | nindent 10 }}
+          command: [chown, "19835:19835", /var/lib/gputally]
+          securityContext:
+            runAsNonRoot: false
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL], add: [CHOWN]}
+          volumeMounts:
+            - {name: state, mountPath: /var/lib/gputally}
+        {{- end }}
+        {{- if .Values.host.kernelLog }}
+        - name: make-fifo
+          {{- include "gputally.helper" . | nindent 10 }}
+          command: [sh, -c, "test -p /run/kmsg/fifo || mkfifo -m 600 /run/kmsg/fifo"]
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: kmsg, mountPath: /run/kmsg}
+        {{- end }}
+      {{- end }}
       containers:
         - name: gputally
-          {{- $repository := required "set image.repository to where you pushed the image" .Values.image.repository }}
-          image: "{{ $repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "gputally.image" . | nindent 10 }}
           args:
             - serve
             - --web.listen-address=:{{ .Values.port }}
@@ -59,6 +85,14 @@ spec:
             {{- end }}
             {{- if .Values.webConfigSecret }}
             - --web.config.file=/etc/gputally-web/web.yml
+            {{- end }}
+            {{- if not (or .Values.host.stateDirectory (dig "state" "directory" "" .Values.config)) }}
+            - --state.directory=
+            {{- end }}
+            {{- if .Values.host.kernelLog }}
+            - --path.kmsg=/run/kmsg/fifo
+            {{- else if not (dig "path" "kmsg" "" .Values.config) }}
+            - --path.kmsg=
             {{- end }}
           env:
             # The runtime acts on these, unseen by the device plugin and so by the scheduler.
@@ -93,12 +127,41 @@ spec:
             {{- if .Values.host.passwd }}
             - {name: passwd, mountPath: /etc/passwd, readOnly: true}
             {{- end }}
+            {{- if .Values.host.stateDirectory }}
+            - {name: state, mountPath: /var/lib/gputally}
+            {{- end }}
+            {{- if .Values.host.kernelLog }}
+            - {name: kmsg, mountPath: /run/kmsg, readOnly: true}
+            {{- end }}
+        {{- if .Values.host.kernelLog }}
+        # Only a privileged container may open a host's device. cat ends when gputally restarts or
+        # the kernel's buffer overruns; the next one starts again from the oldest record.
+        - name: kernel-log
+          {{- include "gputally.helper" . | nindent 10 }}
+          command: [sh, -c, "while :; do cat /dev/kmsg >/run/kmsg/fifo; sleep 1; done"]
+          securityContext:
+            runAsNonRoot: false
+            runAsUser: 0
+            privileged: true
+            readOnlyRootFilesystem: true
+          # Read-only still lets a FIFO be written. gputally cannot swap it for a link either.
+          volumeMounts:
+            - {name: kmsg, mountPath: /run/kmsg, readOnly: true}
+        {{- end }}
       volumes:
         - name: config
           configMap:
             name: {{ include "gputally.name" . }}
         - name: run
           emptyDir: {}
+        {{- with .Values.host.stateDirectory }}
+        - name: state
+          hostPath: {path: {{ quote . }}, type: DirectoryOrCreate}
+        {{- end }}
+        {{- if .Values.host.kernelLog }}
+        - name: kmsg
+          emptyDir: {}
+        {{- end }}
         {{- with .Values.webConfigSecret }}
         - name: web
           secret:
