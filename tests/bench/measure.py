@@ -7,6 +7,7 @@ import os
 import signal
 import socket
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -24,9 +25,14 @@ def free_port() -> int:
 
 @contextlib.contextmanager
 def running(command: Sequence[str]) -> Iterator[subprocess.Popen[bytes]]:
-    """Ends the command's whole process group on leaving."""
+    """Ends the command's whole process group on leaving. A gputally gets a store of its own."""
+    state = tempfile.TemporaryDirectory(prefix="gputally-bench-")
     process = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True
+        command,
+        env={**os.environ, "GPUTALLY_STATE_DIRECTORY": state.name},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        start_new_session=True,
     )
     try:
         yield process
@@ -38,6 +44,7 @@ def running(command: Sequence[str]) -> Iterator[subprocess.Popen[bytes]]:
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+        state.cleanup()
 
 
 def fetch(port: int, path: str = "/metrics") -> tuple[float, str]:

@@ -1,8 +1,9 @@
-"""Each test gets a daemon of its own. The script `run` prepares the two directories."""
+"""Each test gets its own daemon, polled with `check`. `run` prepares the two directories."""
 
 # mypy: allow-untyped-decorators
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from harness.daemon import Daemon  # noqa: E402
 from harness.jobs import Jobs  # noqa: E402
 from harness.processes import Launcher  # noqa: E402
 from harness.results import Results  # noqa: E402
+from harness.verdicts import VerdictPoll  # noqa: E402
 
 
 def directory(variable: str) -> Path:
@@ -55,13 +57,41 @@ def launcher() -> Iterator[Launcher]:
     launcher.close()
 
 
+@pytest.fixture(scope="session")
+def polls(uuid: str, results: Results) -> Iterator[list[VerdictPoll]]:
+    polls: list[VerdictPoll] = []
+    yield polls
+    counts = sum((poll.counts for poll in polls), Counter[str]())
+    results.note(
+        f"check, polled in {len(polls)} tests: {counts['fit']} fit, {counts['unfit']} unfit, "
+        f"{counts['cannot tell']} cannot tell; {sum(len(p.unexpected) for p in polls)} unexpected; "
+        f"slowest {max(poll.slowest for poll in polls):.2f} s"
+    )
+
+
 @pytest.fixture
-def daemon(
+def unstarted_daemon(
     launcher: Launcher, uuid: str, results: Results, request: pytest.FixtureRequest
 ) -> Daemon:
     with results.log.open("a") as log:
         print(f"== {request.node.name}", file=log)
     return Daemon(launcher, uuid, results.log)
+
+
+@pytest.fixture
+def verdicts(unstarted_daemon: Daemon, polls: list[VerdictPoll]) -> Iterator[VerdictPoll]:
+    poll = VerdictPoll(unstarted_daemon.check_command)
+    polls.append(poll)
+    yield poll
+    poll.stop()
+    assert poll.unexpected == []
+
+
+@pytest.fixture
+def daemon(unstarted_daemon: Daemon, verdicts: VerdictPoll) -> Daemon:
+    unstarted_daemon.start()
+    verdicts.await_fit()
+    return unstarted_daemon
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from harness.daemon import BUSY, LAG_SECONDS, OBSERVED, Daemon
 from harness.jobs import Jobs
 from harness.page import Page
 from harness.results import Results
+from harness.verdicts import VerdictPoll
 from harness.waiting import recording, wait_for
 
 
@@ -47,12 +48,16 @@ def fallen_counters(pages: list[Page]) -> set[str]:
 
 @pytest.mark.parametrize("fault", [stop, kill])
 def test_a_fault_under_load(
-    daemon: Daemon, jobs: Jobs, results: Results, fault: Callable[[Daemon, int], None]
+    daemon: Daemon,
+    verdicts: VerdictPoll,
+    jobs: Jobs,
+    results: Results,
+    fault: Callable[[Daemon, int], None],
 ) -> None:
     load = jobs.load("spin", 20, 40, 8)
     before = daemon.caught_up()
     (child,) = daemon.driver_children()
-    with recording(daemon.scrape) as pages:
+    with verdicts.interruption(), recording(daemon.scrape) as pages:
         start = time.monotonic()
         load.start()
         daemon.wait_until("busy time", lambda page: page.growth(before, BUSY) >= 1)

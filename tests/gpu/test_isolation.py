@@ -7,6 +7,7 @@ from harness.daemon import Daemon
 from harness.jobs import Jobs
 from harness.processes import DAEMON_UID, Launcher
 from harness.results import Results
+from harness.verdicts import VerdictPoll
 from harness.waiting import recording, wait_for
 
 
@@ -29,10 +30,17 @@ def test_only_the_child_loads_the_driver(daemon: Daemon, results: Results) -> No
 
 
 def test_gputally_is_never_a_process_on_the_gpu(
-    launcher: Launcher, jobs: Jobs, uuid: str, results: Results
+    launcher: Launcher,
+    unstarted_daemon: Daemon,
+    verdicts: VerdictPoll,
+    jobs: Jobs,
+    uuid: str,
+    results: Results,
 ) -> None:
+    daemon = unstarted_daemon
     with recording(lambda: smi.process_ids(uuid), pause=0) as listings:
-        daemon = Daemon(launcher, uuid, results.log)
+        daemon.start()
+        verdicts.await_fit()
         # The probe is too brief for one run to be sure of meeting a listing.
         for _ in range(8):
             report = launcher.output(DAEMON_UID, [daemon.tree / "bin/gputally-cuda-probe"])

@@ -5,6 +5,7 @@ import time
 from harness import processes
 from harness.daemon import Daemon
 from harness.results import Results
+from harness.verdicts import VerdictPoll, check
 
 
 def device_files(daemon: Daemon) -> set[str]:
@@ -17,21 +18,25 @@ def device_files(daemon: Daemon) -> set[str]:
     }
 
 
-def test_no_device_file_is_open_once_pause_returns(daemon: Daemon, results: Results) -> None:
+def test_no_device_file_is_open_once_pause_returns(
+    daemon: Daemon, verdicts: VerdictPoll, results: Results
+) -> None:
     before = device_files(daemon)
-    start = time.monotonic()
-    daemon.tell("pause")
-    seconds = time.monotonic() - start
-    after = device_files(daemon)
+    with verdicts.interruption():
+        start = time.monotonic()
+        daemon.tell("pause")
+        seconds = time.monotonic() - start
+        after = device_files(daemon)
 
-    results.note(
-        f"pause took {seconds:.2f} s: {len(before)} device files before, {len(after)} after"
-    )
-    assert before
-    assert after == set()
-    daemon.wait_until("the pause", lambda page: page.get("driver_status", status="paused") == 1)
-    assert device_files(daemon) == set()
+        results.note(
+            f"pause took {seconds:.2f} s: {len(before)} device files before, {len(after)} after"
+        )
+        assert before
+        assert after == set()
+        daemon.wait_until("the pause", lambda page: page.get("driver_status", status="paused") == 1)
+        assert device_files(daemon) == set()
+        assert check(daemon.check_command)[0] == "cannot tell"
 
-    daemon.tell("resume")
-    daemon.wait_until("readings", lambda page: page.get("gpu_memory_used_bytes") is not None)
-    assert device_files(daemon)
+        daemon.tell("resume")
+        daemon.wait_until("readings", lambda page: page.get("gpu_memory_used_bytes") is not None)
+        assert device_files(daemon)

@@ -1,7 +1,9 @@
-"""A running `gputally serve`, seen from one GPU."""
+"""A `gputally serve`, seen from one GPU."""
 
 import http.client
+import os
 import re
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -25,12 +27,20 @@ class Daemon:
         self.program = self.tree / "bin/gputally"
         self._launcher = launcher
         home = launcher.home(processes.DAEMON_UID)
+        self._log = log
         self._socket_flag = f"--control.socket={home}/gputally.sock"
         empty = home / "empty.yaml"
         empty.touch()
         empty.chmod(0o644)
+        self.check_command = self.command("check", f"--config.file={empty}")
+        # Its own, so that no test inherits another's faults.
+        state = tempfile.mkdtemp(prefix="state-", dir=home)
+        os.chown(state, processes.DAEMON_UID, -1)
+        self._flags = [f"--config.file={empty}", f"--state.directory={state}", *SETTINGS]
 
-        flags = ["--web.listen-address=127.0.0.1:0", f"--config.file={empty}", *SETTINGS]
+    def start(self) -> None:
+        launcher, log = self._launcher, self._log
+        flags = ["--web.listen-address=127.0.0.1:0", *self._flags]
         with log.open("ab") as file:
             log_start = file.tell()
             command = self.command("serve", *flags)
@@ -45,11 +55,15 @@ class Daemon:
         self._port = int(wait_for("the daemon to listen", announcement)[1])
         self.wait_until("the GPU to be up", lambda page: page.get("gpu_up") == 1)
 
+    def stop(self) -> None:
+        self._process.terminate()
+        assert self._process.wait(timeout=15) == 0
+
     def command(self, name: str, *arguments: str | Path) -> list[str | Path]:
         return [self.program, name, self._socket_flag, *arguments]
 
-    def tell(self, name: str) -> None:
-        self._launcher.output(processes.DAEMON_UID, self.command(name))
+    def tell(self, name: str, *arguments: str) -> None:
+        self._launcher.output(processes.DAEMON_UID, self.command(name, *arguments))
 
     def driver_children(self) -> list[int]:
         return processes.children(self.pid, "gputally-driver")
