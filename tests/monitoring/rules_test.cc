@@ -1,10 +1,13 @@
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <yaml-cpp/yaml.h>
 
 #include <filesystem>
+#include <regex>
 #include <set>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "e2e/harness/daemon.h"
 #include "support/prometheus.h"
 
@@ -70,15 +73,47 @@ TEST(Rules, EachAlertHasARunbookAndIsTestedFiringAndSilent) {
   }
 }
 
+// A promtool test: of a GPU with only this reason, how many alerts fire after ten minutes.
+std::string TestOfReason(std::string_view reason, bool paused) {
+  return fmt::format(R"(
+  - name: {0}, {1}
+    input_series:
+      - {{series: 'gputally_driver_status{{job="j",instance="a",status="{1}"}}', values: 1x10}}
+      - {{series: 'gputally_driver_up{{job="j",instance="a"}}', values: {2}x10}}
+      - {{series: 'gputally_gpu_up{{job="j",instance="a",gpu="0"}}', values: {3}x10}}
+      - series: 'gputally_gpu_unhealthy_reason{{job="j",instance="a",gpu="0",reason="{0}"}}'
+        values: 1x10
+    interval: 1m
+    promql_expr_test:
+      - expr: count(ALERTS{{alertstate="firing"}}) or vector(0)
+        eval_time: 10m
+        exp_samples: [{{labels: '{{}}', value: {2}}}])",
+                     reason, paused ? "paused" : "ok", paused ? 0 : 1,
+                     paused || reason == "down" || reason == "missing" ? 0 : 1);
+}
+
+TEST(Rules, EachDocumentedReasonRaisesOneAlertAndNoneDuringAPause) {
+  REQUIRE_PROMETHEUS();
+  const std::string metrics = ReadFile(GPUTALLY_SOURCE_DIR "/docs/metrics.md", kGiB).value_or("");
+  std::smatch row;
+  ASSERT_TRUE(std::regex_search(
+      metrics, row, std::regex("`gputally_gpu_unhealthy_reason` . gauge . `reason`: ([a-z_, ]+)")));
+  const std::string reasons = row[1];
+  ASSERT_THAT(reasons, HasSubstr("xid"));
+  std::string tests = fmt::format("rule_files: ['{}']\ntests:", kAlerts);
+  for (const std::string_view reason : Split(reasons, ", ")) {
+    tests += TestOfReason(reason, false) + TestOfReason(reason, true);
+  }
+  const TempDir files;
+  const Outcome outcome = Promtool({"test", "rules", files.Write("reasons.yml", tests)});
+  EXPECT_EQ(outcome.status, 0) << outcome;
+}
+
 // promtool's series are written by hand. These come from the exporter.
 TEST(Rules, EachAlertSeesItsFaultOnTheRealExporter) {
   REQUIRE_PROMETHEUS();
-  FakeNode node({.gpus = 5});
-  node.gpu(0).Update([](Readings& readings) {
-    readings.ecc_errors[1][0] = 1;
-    readings.remap_pending = 1;
-    readings.remap_failed = 1;
-  });
+  // One fault to a GPU, since some alerts silence others.
+  FakeNode node({.gpus = 8});
   node.gpu(1).SetBusy(1);
   node.gpu(1).Update([](Readings& readings) {
     readings.pcie_lanes = 8;
@@ -88,15 +123,44 @@ TEST(Rules, EachAlertSeesItsFaultOnTheRealExporter) {
   node.gpu(1).FailField(nvml::kFieldHwThermalTime, nvml::kNotSupported);
   node.AddProcess({.pid = 100});
   node.gpu(2).AddProcess({.pid = 100});
-  node.gpu(4).SetListed(false);
+  node.gpu(4).Update([](Readings& readings) { readings.ecc_errors[1][0] = 1; });
+  node.gpu(5).Update([](Readings& readings) { readings.remap_pending = 1; });
+  node.gpu(6).Update([](Readings& readings) { readings.remap_failed = 1; });
+  node.gpu(7).SetListed(false);
   const Daemon daemon(node, {.settings = {{"memory.fraction", "0.1"}}});
   ASSERT_TRUE(Eventually([&] { return node.gpu(0).EventRegistrations() > 0; }));
   node.gpu(0).RaiseXid(48);
   node.gpu(3).Fail(nvml::kGpuIsLost);
 
+  FakeNode worn({.gpus = 5});
+  const Daemon worn_daemon(worn);
+  ASSERT_TRUE(worn_daemon.Eventually("gputally_gpu_nvlink_up", {{"gpu", "3"}, {"link", "1"}}, 1));
+  ASSERT_EQ(worn_daemon.Run({"drain", "0", "--reason", "fan noise"}).status, 0);
+  worn.gpu(0).Set(&Readings::sram_threshold_exceeded, 1);
+  for (const Function function :
+       {Function::kDeviceGetTemperature, Function::kDeviceGetUtilizationRates,
+        Function::kDeviceGetPerformanceState, Function::kDeviceGetTotalEccErrors}) {
+    worn.gpu(1).Inject(function, Fault::Error(nvml::kUnknown));
+  }
+  worn.gpu(2).Set(&Readings::fabric_state, 2);
+  worn.gpu(3).Update(
+      [](Readings& readings) { readings.links[0].up = readings.links[1].up = false; });
+  worn.gpu(4).Inject(Function::kDeviceGetComputeRunningProcesses_v3,
+                     Fault::Error(nvml::kNoPermission));
+
+  FakeNode no_cuda;
+  no_cuda.SetCudaError("cudaErrorSystemNotReady");
+  const Daemon no_cuda_daemon(no_cuda);
+  FakeNode bad_switch;
+  const Daemon bad_switch_daemon(bad_switch);
+  bad_switch.LogKernel(
+      "nvidia-nvswitch0: SXid (PCI:0000:09:00.0): 20034, Fatal, Link 30 LTSSM Fault Up");
+
   FakeNode driverless;
   driverless.RemoveLibrary();
-  const Daemon driverless_daemon(driverless);
+  // It also finds its store locked.
+  const Daemon driverless_daemon(driverless,
+                                 {.settings = {{"state.directory", node.state_directory()}}});
   const FakeNode gone;
   Daemon gone_daemon(gone);
 
@@ -104,7 +168,8 @@ TEST(Rules, EachAlertSeesItsFaultOnTheRealExporter) {
   std::string rules = ReadFile(kAlerts, kGiB).value_or("");
   for (size_t at = 0; (at = rules.find("[5m]")) != std::string::npos;) rules.replace(at, 4, "[9s]");
   const Prometheus prometheus(
-      {.ports = {daemon.port(), driverless_daemon.port(), gone_daemon.port()},
+      {.ports = {daemon.port(), worn_daemon.port(), no_cuda_daemon.port(), bad_switch_daemon.port(),
+                 driverless_daemon.port(), gone_daemon.port()},
        .interval = "1s",
        .rule_files = {node.files().Write("alerts.yml", rules)}});
   ASSERT_EQ(gone_daemon.Stop(), 0);

@@ -96,6 +96,8 @@ tests:
         values: 1 0x10
       - series: 'gputally_driver_status{job="gputally",instance="a",status="error"}'
         values: _ 1x10
+      - series: 'gputally_gpu_unhealthy_reason{job="gputally",instance="a",gpu="0",uuid="GPU-0",reason="missing"}'
+        values: _ 1x10
       - series: 'gputally_gpu_up{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
         values: 1 0x10
     alert_rule_test:
@@ -149,3 +151,101 @@ tests:
               summary: "a is missing 2 of its GPUs."
               runbook: docs/alerts.md#gputallygpumissing
       - {eval_time: 10m, alertname: GputallyGpuMissing, exp_alerts: []}
+
+  - name: A missing GPU alerts once, and until it is forgotten
+    interval: 1m
+    input_series:
+      - series: 'gputally_driver_up{job="gputally",instance="a"}'
+        values: 1x30
+      - series: 'gputally_pci_gpus{job="gputally",instance="a"}'
+        values: 2 1x29
+      - series: 'gputally_driver_gpus{job="gputally",instance="a"}'
+        values: 2 1x29
+      - series: 'gputally_gpu_up{job="gputally",instance="a",gpu="1",uuid="GPU-1"}'
+        values: 1 0x9 stale
+      - series: 'gputally_gpu_unhealthy_reason{job="gputally",instance="a",gpu="1",uuid="GPU-1",reason="missing"}'
+        values: _ 1x9 stale
+      - series: 'gputally_gpu_unhealthy_reason{job="gputally",instance="a",gpu="1",uuid="GPU-1",reason="down"}'
+        values: _ 1x9 stale
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: GputallyGpuMissing
+        exp_alerts:
+          - exp_labels: {severity: critical, job: gputally, instance: a}
+            exp_annotations:
+              summary: "a is missing 1 of its GPUs."
+              runbook: docs/alerts.md#gputallygpumissing
+      - {eval_time: 10m, alertname: GputallyGpuDown, exp_alerts: []}
+      - {eval_time: 10m, alertname: GputallyGpuUnhealthy, exp_alerts: []}
+      - {eval_time: 11m, alertname: GputallyGpuMissing, exp_alerts: []}
+
+  - name: A GPU that is skipped or given to a virtual machine is not missing
+    interval: 1m
+    input_series:
+      - series: 'gputally_pci_gpus{job="gputally",instance="a"}'
+        values: 8 7x29
+      - series: 'gputally_driver_gpus{job="gputally",instance="a"}'
+        values: 8 7x29
+    alert_rule_test:
+      - {eval_time: 10m, alertname: GputallyGpuMissing, exp_alerts: []}
+
+  - name: A GPU that never told its UUID is missing too
+    interval: 1m
+    input_series:
+      - series: 'gputally_driver_up{job="gputally",instance="a"}'
+        values: 1x30
+      - series: 'gputally_pci_gpus{job="gputally",instance="a"}'
+        values: 4x30
+      - series: 'gputally_driver_gpus{job="gputally",instance="a"}'
+        values: 3x30
+      - series: 'gputally_gpu_up{job="gputally",instance="a",gpu="3"}'
+        values: 0x30
+      - series: 'gputally_gpu_unhealthy_reason{job="gputally",instance="a",gpu="3",reason="down"}'
+        values: 1x30
+      - series: 'gputally_gpu_unhealthy_reason{job="gputally",instance="a",gpu="3",reason="missing"}'
+        values: 1x30
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: GputallyGpuMissing
+        exp_alerts:
+          - exp_labels: {severity: critical, job: gputally, instance: a}
+            exp_annotations:
+              summary: "a is missing 1 of its GPUs."
+              runbook: docs/alerts.md#gputallygpumissing
+      - {eval_time: 10m, alertname: GputallyGpuDown, exp_alerts: []}
+
+  - name: Lasting blindness to a part warns, and a moment of it does not
+    interval: 1m
+    input_series:
+      - series: 'gputally_gpu_up{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
+        values: 1x30
+      - series: 'gputally_gpu_unreadable{job="gputally",instance="a",gpu="0",uuid="GPU-0",part="mig"}'
+        values: 1x30
+      - series: 'gputally_gpu_unreadable{job="gputally",instance="a",gpu="0",uuid="GPU-0",part="processes"}'
+        values: 0x10 1x5 0x13
+    alert_rule_test:
+      - {eval_time: 14m, alertname: GputallyGpuUnreadable, exp_alerts: []}
+      - eval_time: 15m
+        alertname: GputallyGpuUnreadable
+        exp_alerts:
+          - exp_labels: {severity: warning, job: gputally, instance: a, gpu: "0", uuid: GPU-0, part: mig}
+            exp_annotations:
+              summary: "gputally cannot read a part of GPU 0 on a: mig."
+              runbook: docs/alerts.md#gputallygpuunreadable
+
+  - name: An unusable store warns, and a kernel log that cannot be read does not
+    interval: 1m
+    input_series:
+      - series: 'gputally_source_up{job="gputally",instance="a",source="state"}'
+        values: 0x30
+      - series: 'gputally_source_up{job="gputally",instance="a",source="kernel_log"}'
+        values: 0x30
+    alert_rule_test:
+      - {eval_time: 9m, alertname: GputallyStoreUnusable, exp_alerts: []}
+      - eval_time: 10m
+        alertname: GputallyStoreUnusable
+        exp_alerts:
+          - exp_labels: {severity: warning, job: gputally, instance: a, source: state}
+            exp_annotations:
+              summary: "gputally on a cannot use its store, so a restart would forget faults."
+              runbook: docs/alerts.md#gputallystoreunusable

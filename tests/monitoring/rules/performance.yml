@@ -44,13 +44,13 @@ tests:
       - {eval_time: 17m, alertname: GputallyThermalThrottling, exp_alerts: []}
       - {eval_time: 30m, alertname: GputallyThermalThrottling, exp_alerts: []}
 
-  - name: A narrow link warns under load, and a slow one on an idle GPU does not
+  - name: A link that has narrowed warns under load, and a slow one on an idle GPU does not
     interval: 1m
     input_series:
       - series: 'gputally_gpu_busy_seconds_total{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
         values: 0+57x90
       - series: 'gputally_gpu_pcie_lanes{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
-        values: 8x30
+        values: 16 8x29
       - series: 'gputally_gpu_pcie_max_lanes{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
         values: 16x30
       - series: 'gputally_gpu_busy_seconds_total{job="gputally",instance="a",gpu="1",uuid="GPU-1"}'
@@ -75,7 +75,7 @@ tests:
       - series: 'gputally_mig_graphics_active_seconds_total{job="gputally",instance="a",gpu="0",uuid="GPU-0",mig_instance="2"}'
         values: 0+57x30
       - series: 'gputally_gpu_pcie_generation{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
-        values: 3x30
+        values: 5 3x29
       - series: 'gputally_gpu_pcie_max_generation{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
         values: 5x30
     alert_rule_test:
@@ -162,3 +162,114 @@ tests:
     alert_rule_test:
       - {eval_time: 25m, alertname: GputallyNvlinkDegraded, exp_alerts: []}
       - {eval_time: 90m, alertname: GputallyNvlinkDegraded, exp_alerts: []}
+
+  - name: A link that is narrower than its twin's warns
+    interval: 1m
+    input_series:
+      - series: 'gputally_gpu_busy_seconds_total{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
+        values: 0+57x90
+      - series: 'gputally_gpu_info{job="gputally",instance="a",gpu="0",uuid="GPU-0",pci_bus_id="0000:00:00.0",minor="0",name="H100"}'
+        values: 1x30
+      - series: 'gputally_gpu_pcie_lanes{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
+        values: 8x30
+      - series: 'gputally_gpu_pcie_max_lanes{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
+        values: 16x30
+      - series: 'gputally_gpu_busy_seconds_total{job="gputally",instance="a",gpu="1",uuid="GPU-1"}'
+        values: 0+57x90
+      - series: 'gputally_gpu_info{job="gputally",instance="a",gpu="1",uuid="GPU-1",pci_bus_id="0000:01:00.0",minor="1",name="H100"}'
+        values: 1x30
+      - series: 'gputally_gpu_pcie_lanes{job="gputally",instance="a",gpu="1",uuid="GPU-1"}'
+        values: 16x30
+      - series: 'gputally_gpu_pcie_max_lanes{job="gputally",instance="a",gpu="1",uuid="GPU-1"}'
+        values: 16x30
+    alert_rule_test:
+      - eval_time: 25m
+        alertname: GputallyPcieDegraded
+        exp_alerts:
+          - exp_labels: {severity: warning, job: gputally, instance: a, gpu: "0", uuid: GPU-0}
+            exp_annotations:
+              summary: "The PCIe link of GPU 0 on a is narrow or slow under load."
+              runbook: docs/alerts.md#gputallypciedegraded
+
+  - name: A link that is slower than its twin's warns
+    interval: 1m
+    input_series:
+      - series: 'gputally_gpu_busy_seconds_total{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
+        values: 0+57x90
+      - series: 'gputally_gpu_info{job="gputally",instance="a",gpu="0",uuid="GPU-0",pci_bus_id="0000:00:00.0",minor="0",name="H100"}'
+        values: 1x30
+      - series: 'gputally_gpu_pcie_generation{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
+        values: 3x30
+      - series: 'gputally_gpu_pcie_max_generation{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
+        values: 5x30
+      - series: 'gputally_gpu_busy_seconds_total{job="gputally",instance="a",gpu="1",uuid="GPU-1"}'
+        values: 0+57x90
+      - series: 'gputally_gpu_info{job="gputally",instance="a",gpu="1",uuid="GPU-1",pci_bus_id="0000:01:00.0",minor="1",name="H100"}'
+        values: 1x30
+      - series: 'gputally_gpu_pcie_generation{job="gputally",instance="a",gpu="1",uuid="GPU-1"}'
+        values: 5x30
+      - series: 'gputally_gpu_pcie_max_generation{job="gputally",instance="a",gpu="1",uuid="GPU-1"}'
+        values: 5x30
+    alert_rule_test:
+      - eval_time: 25m
+        alertname: GputallyPcieDegraded
+        exp_alerts:
+          - exp_labels: {severity: warning, job: gputally, instance: a, gpu: "0", uuid: GPU-0}
+            exp_annotations:
+              summary: "The PCIe link of GPU 0 on a is narrow or slow under load."
+              runbook: docs/alerts.md#gputallypciedegraded
+
+  - name: Boards that were always x8, or whose slot allows no more, do not warn
+    interval: 1m
+    input_series:
+      - series: 'gputally_gpu_busy_seconds_total{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
+        values: 0+57x90
+      - series: 'gputally_gpu_info{job="gputally",instance="a",gpu="0",uuid="GPU-0",pci_bus_id="0000:00:00.0",minor="0",name="T4"}'
+        values: 1x30
+      - series: 'gputally_gpu_pcie_lanes{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
+        values: 8x30
+      - series: 'gputally_gpu_pcie_max_lanes{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
+        values: 16x30
+      - series: 'gputally_gpu_busy_seconds_total{job="gputally",instance="a",gpu="1",uuid="GPU-1"}'
+        values: 0+57x90
+      - series: 'gputally_gpu_info{job="gputally",instance="a",gpu="1",uuid="GPU-1",pci_bus_id="0000:01:00.0",minor="1",name="T4"}'
+        values: 1x30
+      - series: 'gputally_gpu_pcie_lanes{job="gputally",instance="a",gpu="1",uuid="GPU-1"}'
+        values: 8x30
+      - series: 'gputally_gpu_pcie_max_lanes{job="gputally",instance="a",gpu="1",uuid="GPU-1"}'
+        values: 16x30
+      - series: 'gputally_gpu_busy_seconds_total{job="gputally",instance="a",gpu="2",uuid="GPU-2"}'
+        values: 0+57x90
+      - series: 'gputally_gpu_info{job="gputally",instance="a",gpu="2",uuid="GPU-2",pci_bus_id="0000:02:00.0",minor="2",name="H100"}'
+        values: 1x30
+      - series: 'gputally_gpu_pcie_lanes{job="gputally",instance="a",gpu="2",uuid="GPU-2"}'
+        values: 16x30
+      - series: 'gputally_gpu_pcie_max_lanes{job="gputally",instance="a",gpu="2",uuid="GPU-2"}'
+        values: 16x30
+      - series: 'gputally_gpu_busy_seconds_total{job="gputally",instance="a",gpu="3",uuid="GPU-3"}'
+        values: 0+57x90
+      - series: 'gputally_gpu_info{job="gputally",instance="a",gpu="3",uuid="GPU-3",pci_bus_id="0000:03:00.0",minor="3",name="H100"}'
+        values: 1x30
+      - series: 'gputally_gpu_pcie_lanes{job="gputally",instance="a",gpu="3",uuid="GPU-3"}'
+        values: 8x30
+      - series: 'gputally_gpu_pcie_max_lanes{job="gputally",instance="a",gpu="3",uuid="GPU-3"}'
+        values: 8x30
+    alert_rule_test:
+      - {eval_time: 25m, alertname: GputallyPcieDegraded, exp_alerts: []}
+
+  - name: Heat that makes a GPU unhealthy is not reported twice
+    interval: 1m
+    input_series:
+      - series: 'gputally_gpu_throttled{job="gputally",instance="a",gpu="0",uuid="GPU-0",reason="hw_thermal"}'
+        values: 1x30
+      - series: 'gputally_gpu_unhealthy_reason{job="gputally",instance="a",gpu="0",uuid="GPU-0",reason="hw_thermal"}'
+        values: 1x30
+    alert_rule_test:
+      - eval_time: 25m
+        alertname: GputallyGpuUnhealthy
+        exp_alerts:
+          - exp_labels: {severity: warning, job: gputally, instance: a, gpu: "0", uuid: GPU-0, reason: hw_thermal}
+            exp_annotations:
+              summary: "GPU 0 on a is unhealthy: hw_thermal."
+              runbook: docs/alerts.md#gputallygpuunhealthy
+      - {eval_time: 25m, alertname: GputallyThermalThrottling, exp_alerts: []}
