@@ -122,6 +122,13 @@ UniqueFd LockDirectory(const std::string& directory) {
   throw std::runtime_error("another gputally has it locked; stop that one, or set state.directory");
 }
 
+bool StillLocks(const UniqueFd& lock, const std::string& directory) {
+  struct stat held{};
+  struct stat named{};
+  if (stat((directory + kLockName).c_str(), &named) != 0) return errno != ENOENT;
+  return fstat(lock.get(), &held) == 0 && held.st_ino == named.st_ino;
+}
+
 std::string SetAside(const std::string& database) {
   for (int number = 1; number <= kMaxSetAside; ++number) {
     std::string aside = fmt::format("{}.damaged-{}", database, number);

@@ -21,6 +21,8 @@ uint64_t SizeOf(const std::string& path);
 
 // Keeps other daemons out of the directory until the descriptor is closed.
 UniqueFd LockDirectory(const std::string& directory);
+// False once the lock's file has been removed, for another daemon could then make its own.
+bool StillLocks(const UniqueFd& lock, const std::string& directory);
 
 // Renames the database and its write-ahead log, and returns its new path.
 std::string SetAside(const std::string& database);

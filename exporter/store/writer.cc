@@ -1,8 +1,10 @@
 #include "store/writer.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <iterator>
 #include <utility>
 
@@ -36,8 +38,8 @@ void Writer::Add(std::optional<HealthRecord> record, std::vector<Event> events) 
 
 void Writer::Sync(Moment now) {
   const bool synced = Attempt([&] {
-    if (database_ && database_->HasMoved()) {
-      log::Warning("{} was removed or replaced; opening it anew", path_);
+    if ((database_ && database_->HasMoved()) || (lock_ && !StillLocks(lock_, directory_))) {
+      log::Warning("files in {} were removed or replaced; opening the store anew", directory_);
       database_.reset();
       lock_ = {};
       first_event_id_.reset();
@@ -107,9 +109,13 @@ void Writer::Open() {
     std::exchange(on_open_, nullptr)(std::move(record));
   }
   stored.reset();
+  // SQLite would open such a file for reading, and give its mode to a new -wal and -shm.
+  if (access(path_.c_str(), W_OK) != 0 && errno != ENOENT) {
+    throw sqlite::Error(fmt::format("readonly database ({})", ErrorText(errno)));
+  }
   database_.emplace(path_, "mode=rwc");
   PrepareForWriting(*database_);
-  // SQLite opens a file that it may not write all the same, and fails only here.
+  // Finds a -wal or -shm file that may not be written, before there is a fault to store.
   database_->Execute("BEGIN IMMEDIATE; COMMIT");
 }
 

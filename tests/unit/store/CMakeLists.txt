@@ -1,0 +1,1 @@
+gputally_test(store_test . gputally_store PkgConfig::sqlite)
