@@ -129,7 +129,7 @@ def scheduler() -> None:
 
 
 def apply_for_lease(path: str, uid: int, request: bytes) -> int:
-    """Starts a process that asks as that user and stays, and returns its pid once it is answered."""
+    """Starts a process that asks as that user and stays, and returns its pid once answered."""
     answered, tell = os.pipe()
     if (pid := os.fork()) == 0:
         try:
