@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cmath>
-#include <optional>
 #include <nlohmann/json.hpp>
+#include <optional>
 
 namespace gputally {
 

@@ -7,7 +7,7 @@ gputally_box(store store)
 target_link_libraries(gputally_store PUBLIC gputally_base gputally_model PRIVATE PkgConfig::sqlite)
 
 gputally_box(supervisor supervisor)
-target_link_libraries(gputally_supervisor PUBLIC gputally_loop gputally_config gputally_sources
+target_link_libraries(gputally_supervisor PUBLIC gputally_loop gputally_config gputally_sources gputally_store
                       PRIVATE nlohmann_json::nlohmann_json)
 
 gputally_box(control control)

@@ -1,6 +1,5 @@
 #include "metrics/builder.h"
 
-
 #include <algorithm>
 #include <cmath>
 

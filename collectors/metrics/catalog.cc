@@ -12,7 +12,7 @@ constexpr std::string_view kPreface = R"(# Metrics
 - Values are in base units, and ratios run from 0 to 1.
 - A reading that is unsupported, invalid or stale has no series. It is never 0 or the last value.
 - Each series about a GPU has the labels `gpu` (its NVML index when first seen) and `uuid`. Join on
-  `uuid`: indexes shift when a GPU is lost.
+  `uuid`: indexes shift when a GPU is lost. A GPU that has never answered has no `uuid`.
 - A GPU that is down keeps its identity and its counters, and has no live gauges.
 - Counters that the hardware keeps start at the hardware's value, and go on rising if it resets or
   wraps. The others start at 0 when gputally starts.
@@ -31,7 +31,8 @@ Catalog::Catalog(bool with_dcgm) {
   if (with_dcgm) sections_.push_back(DcgmSection());
 }
 
-void Catalog::Collect(const Node& node, const std::function<void(prometheus::MetricFamily)>& take) const {
+void Catalog::Collect(const Node& node,
+                      const std::function<void(prometheus::MetricFamily)>& take) const {
   for (const Section& section : sections_) {
     for (const Metric& metric : section.metrics) {
       FamilyBuilder family(metric.name, metric.help, metric.type);

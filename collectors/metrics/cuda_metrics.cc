@@ -88,14 +88,17 @@ void AddInfo(const Node& node, const Gpu& gpu, const Labels& labels, FamilyBuild
 }
 
 void AddError(const Node& node, FamilyBuilder& family) {
-  if (node.devices().cuda() && !node.devices().cuda()->error.empty()) family.Add({{"error", node.devices().cuda()->error}}, 1);
+  if (node.devices().cuda() && !node.devices().cuda()->error.empty())
+    family.Add({{"error", node.devices().cuda()->error}}, 1);
 }
 
 Number CountDevices(const Node& node) {
-  const bool driver_has_gone = !node.devices().gpus().empty() && node.devices().driver().status != DriverStatus::kOk;
+  const bool driver_has_gone =
+      !node.devices().gpus().empty() && node.devices().driver().status != DriverStatus::kOk;
   if (!node.devices().cuda() || driver_has_gone) return std::nullopt;
   if (node.devices().cuda()->error == "cudaErrorNoDevice") return 0;
-  if (!node.devices().cuda()->error.empty() && node.devices().cuda()->devices.empty()) return std::nullopt;
+  if (!node.devices().cuda()->error.empty() && node.devices().cuda()->devices.empty())
+    return std::nullopt;
   return node.devices().cuda()->devices.size();
 }
 

@@ -49,8 +49,8 @@ Number Millijoules(const DcgmRow& row) {
 
 void AddLastXid(const Node& node, FamilyBuilder& family) {
   for (const DcgmRow& row : DcgmRows(node)) {
-    const auto last = std::ranges::max_element(
-        row.gpu->xids, {}, [](const auto& entry) { return entry.second.last; });
+    const auto last = std::ranges::max_element(row.gpu->xids, {},
+                                               [](const auto& entry) { return entry.second.last; });
     if (last == row.gpu->xids.end()) continue;
     const int xid = last->first;
     for (const Labels& labels : row.copies) {

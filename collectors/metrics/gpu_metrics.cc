@@ -21,7 +21,8 @@ void AddBoardInfo(const Node&, const Gpu& gpu, const Labels& labels, FamilyBuild
 }
 
 void AddAsleep(const Node& node, const Gpu& gpu, const Labels& labels, FamilyBuilder& family) {
-  if (node.devices().may_sleep() && gpu.up()) family.Add(labels, gpu.condition == GpuCondition::kAsleep);
+  if (node.devices().may_sleep() && gpu.up())
+    family.Add(labels, gpu.condition == GpuCondition::kAsleep);
 }
 
 }  // namespace

@@ -23,6 +23,17 @@ Series OfXids(double (*value)(const XidCount&)) {
   });
 }
 
+void AddXidEvents(const Node&, const Gpu& gpu, const Labels& labels, FamilyBuilder& family) {
+  for (const Term<XidCause>& cause : kXidCauses)
+    family.Add(labels + Label{"cause", std::string(cause.name)}, gpu.xid_events[cause.key]);
+}
+
+void AddSwitchErrors(const Node& node, FamilyBuilder& family) {
+  if (!node.host().sources().contains(Source::kKernelLog)) return;
+  family.Add({{"severity", "fatal"}}, node.devices().switch_errors().fatal);
+  family.Add({{"severity", "nonfatal"}}, node.devices().switch_errors().other);
+}
+
 void AddLinkStates(const Node&, const Gpu& gpu, const Labels& labels, FamilyBuilder& family) {
   for (const auto& [link, tally] : gpu.links) {
     family.Add(labels + Label{"link", std::to_string(link)}, tally[kNvLinkUp]);
@@ -75,9 +86,15 @@ Section HealthSection() {
              OfGpu([](const Gpu& gpu) -> Number { return gpu.healthy(); })),
        Gauge("gpu_unhealthy_reason", "One series for each reason that the GPU is not healthy.",
              ForEachGpu(Choices("reason", NamesOf(kReasons)), AddUnhealthyReasons)),
-       Counter("gpu_xid_errors_total",
-               "Xid events; in MIG mode only the whole board's (nvmlEventTypeXidCriticalError).",
-               OfXids([](const XidCount& xid) { return xid.count; })),
+       Counter("gpu_xid_events_total",
+               "Xids by their cause. Present from 0, so that increase() sees the first.",
+               ForEachGpu(Choices("cause", NamesOf(kXidCauses)), AddXidEvents)),
+       Counter("nvswitch_errors_total", "SXids in the kernel log, of the whole node.",
+               {"`severity`: fatal, nonfatal; no `gpu` or `uuid`", AddSwitchErrors}),
+       Counter(
+           "gpu_xid_errors_total",
+           "Xids by their code, from NVML and the kernel log. One that both report counts once.",
+           OfXids([](const XidCount& xid) { return xid.count; })),
        Gauge("gpu_xid_last_timestamp_seconds",
              "When that Xid was last seen. Alert on this: a counter hides its first event.",
              OfXids([](const XidCount& xid) { return UnixSeconds(xid.last); })),

@@ -28,8 +28,8 @@ Series OfNode(Number (*value)(const Node&)) {
 Series ForEachGpu(std::string labels,
                   std::function<void(const Node&, const Gpu&, const Labels&, FamilyBuilder&)> add) {
   return {std::move(labels), [add = std::move(add)](const Node& node, FamilyBuilder& family) {
-            for (const Gpu& gpu : node.devices().gpus()) {
-              add(node, gpu, {{"gpu", std::to_string(gpu.number)}, {"uuid", gpu.identity.uuid}},
+            for (const Gpu* gpu : node.devices().AllGpus()) {
+              add(node, *gpu, {{"gpu", std::to_string(gpu->number)}, {"uuid", gpu->identity.uuid}},
                   family);
             }
           }};

@@ -21,19 +21,18 @@ Metric Unprefixed(Metric metric) {
 }
 
 Series OfSource(Number (*value)(const SourceState&)) {
-  return {Choices("source", NamesOf(kSources)),
-          [value](const Node& node, FamilyBuilder& family) {
+  return {Choices("source", NamesOf(kSources)), [value](const Node& node, FamilyBuilder& family) {
             for (const auto& [source, state] : node.host().sources()) {
               family.Add({{"source", std::string(NameOf(source))}}, value(state));
             }
           }};
 }
 
-
-
 void AddDriverInfo(const Node& node, FamilyBuilder& family) {
   if (!node.devices().driver_up()) return;
-  family.Add({{"version", node.devices().driver().version}, {"cuda_version", node.devices().driver().cuda_version}}, 1);
+  family.Add({{"version", node.devices().driver().version},
+              {"cuda_version", node.devices().driver().cuda_version}},
+             1);
 }
 
 void AddDriverStatus(const Node& node, FamilyBuilder& family) {
@@ -64,26 +63,30 @@ Section HostSection() {
 }
 
 Section DriverSection() {
-  return {"Driver",
-          "[Health](health.md) says what each status means.",
-          {Gauge("driver_up", "Whether the NVIDIA driver answers.",
-                 OfNode([](const Node& node) -> Number { return node.devices().driver_up(); })),
-           Gauge("driver_status", "The driver's state, as one series of value 1.",
-                 {Choices("status", NamesOf(kDriverStatuses)), AddDriverStatus}),
-           Gauge("driver_info",
-                 "The driver's version and the newest CUDA that it supports "
-                 "(nvmlSystemGetDriverVersion, nvmlSystemGetCudaDriverVersion).",
-                 {"`version`, `cuda_version`", AddDriverInfo}),
-           Counter("driver_restarts_total",
-                   "Times that the process which talks to the driver crashed, hung or had to "
-                   "start afresh.",
-                   OfNode([](const Node& node) -> Number { return node.devices().driver_restarts(); })),
-           Gauge("driver_gpus", "GPUs that the driver lists, less skipped ones (nvmlDeviceGetCount).",
-                 OfNode([](const Node& node) {
-                   return node.devices().driver_up() ? Number(node.devices().listed_gpus()) : std::nullopt;
-                 })),
-           Gauge("pci_gpus", "NVIDIA GPUs on the PCI bus, less skipped ones and those given to virtual machines.",
-                 OfNode([](const Node& node) { return node.devices().pci_gpus(); }))}};
+  return {
+      "Driver",
+      "[Health](health.md) says what each status means.",
+      {Gauge("driver_up", "Whether the NVIDIA driver answers.",
+             OfNode([](const Node& node) -> Number { return node.devices().driver_up(); })),
+       Gauge("driver_status", "The driver's state, as one series of value 1.",
+             {Choices("status", NamesOf(kDriverStatuses)), AddDriverStatus}),
+       Gauge("driver_info",
+             "The driver's version and the newest CUDA that it supports "
+             "(nvmlSystemGetDriverVersion, nvmlSystemGetCudaDriverVersion).",
+             {"`version`, `cuda_version`", AddDriverInfo}),
+       Counter("driver_restarts_total",
+               "Times that the process which talks to the driver crashed, hung or had to "
+               "start afresh.",
+               OfNode([](const Node& node) -> Number { return node.devices().driver_restarts(); })),
+       Gauge("driver_gpus", "GPUs that the driver lists, less skipped ones (nvmlDeviceGetCount).",
+             OfNode([](const Node& node) {
+               return node.devices().driver_up() ? Number(node.devices().listed_gpus())
+                                                 : std::nullopt;
+             })),
+       Gauge("pci_gpus",
+             "NVIDIA GPUs on the PCI bus, less those that are skipped, given to virtual machines "
+             "or other drivers, or hidden by a container.",
+             OfNode([](const Node& node) { return node.devices().pci_gpus(); }))}};
 }
 
 Section ExporterSection() {
@@ -98,7 +101,9 @@ Section ExporterSection() {
        Gauge("source_up", "Whether the latest read of a source succeeded in time.",
              OfSource([](const SourceState& state) -> Number { return state.up(); })),
        Gauge("source_last_success_timestamp_seconds", "When a source was last read with success.",
-             OfSource([](const SourceState& state) { return state.last_success ? Number(UnixSeconds(*state.last_success)) : std::nullopt; })),
+             OfSource([](const SourceState& state) {
+               return state.last_success ? Number(UnixSeconds(*state.last_success)) : std::nullopt;
+             })),
        Counter("log_dropped_lines_total", "Log lines that were dropped because nobody read stderr.",
                OfNode(Process<&ProcessStats::dropped_log_lines>)),
        Unprefixed(Counter("process_cpu_seconds_total", "User and system CPU time.",

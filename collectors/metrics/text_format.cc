@@ -1,8 +1,9 @@
 #include "metrics/text_format.h"
 
+#include <prometheus/text_serializer.h>
+
 #include <utility>
 #include <vector>
-#include <prometheus/text_serializer.h>
 
 namespace gputally {
 
@@ -15,7 +16,8 @@ std::string Serialize(prometheus::MetricFamily family) {
 
 std::string RenderText(const Catalog& catalog, const Node& node) {
   std::string page;
-  catalog.Collect(node, [&](prometheus::MetricFamily family) { page += Serialize(std::move(family)); });
+  catalog.Collect(node,
+                  [&](prometheus::MetricFamily family) { page += Serialize(std::move(family)); });
   return page;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+
 #include "metrics/catalog.h"
 
 namespace gputally {

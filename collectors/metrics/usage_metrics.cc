@@ -116,13 +116,15 @@ Section SchedulerSection() {
        Gauge("scheduler_leases", "Jobs that gputally run has put on the GPU.",
              OfDevices(
                  [](const PoolDevice& device) {
-                   return static_cast<double>(device.node.scheduler().leases().CountOn(device.name));
+                   return static_cast<double>(
+                       device.node.scheduler().leases().CountOn(device.name));
                  },
                  true)),
        Counter("scheduler_leased_seconds_total", "Time in which the GPU had at least one lease.",
                OfDevices(
                    [](const PoolDevice& device) {
-                     return device.node.scheduler().leases().LeasedSeconds(device.name, device.node.now());
+                     return device.node.scheduler().leases().LeasedSeconds(device.name,
+                                                                           device.node.now());
                    },
                    true)),
        Gauge("scheduler_waiting_jobs", "Jobs that wait in gputally run --wait.",

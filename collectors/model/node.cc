@@ -5,18 +5,34 @@
 namespace gputally {
 
 Node::Node(NodeOptions options)
-    : host_(std::move(options.host)), devices_(options.devices), accounting_(std::move(options.owners)), scheduler_(std::move(options.pools)) {}
+    : host_(std::move(options.host)),
+      devices_(options.devices),
+      accounting_(std::move(options.owners)),
+      scheduler_(std::move(options.pools)) {}
 
 void Node::Apply(const DriverReport& report) {
   ChangeDevices([&](Devices& devices) { devices.Apply(report); });
 }
 
 const Gpu* Node::Apply(const GpuReport& report, Moment now) {
-  const Devices::Update update = devices_.Apply(report, now.steady);
+  const Devices::Update update = devices_.Apply(report, now);
   if (update.gpu == nullptr) return nullptr;
   accounting_.Post(report, update, scheduler_.TakeAllocations(report), now);
   Follow(*update.gpu);
   return update.gpu;
+}
+
+std::vector<Event> Node::Review(Moment now) {
+  const bool changed = devices_.Review(now);
+  std::vector<Event> events = devices_.TakeEvents();
+  if (changed || !events.empty()) FollowAll();
+  for (Event& event : events) event.owners = accounting_.OwnersAt(event.uuid, event.time);
+  return events;
+}
+
+void Node::FollowAll() {
+  scheduler_.Prune(devices_.gpus());
+  for (const Gpu& gpu : devices_.gpus()) Follow(gpu);
 }
 
 void Node::Advance(Time now) {

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <vector>
+
 #include "model/accounting/accounting.h"
 #include "model/devices/devices.h"
 #include "model/host/host.h"
@@ -39,17 +40,21 @@ class Node {
   template <typename Change>
   void ChangeDevices(const Change& change) {
     change(devices_);
-    for (const Gpu& gpu : devices_.gpus()) Follow(gpu);
+    FollowAll();
   }
   void Apply(const DriverReport& report);
   // Returns the GPU; null if the report has no UUID, or there is no room.
   const Gpu* Apply(const GpuReport& report, Moment now);
+
+  // See Devices::Review. Returns what has happened since the previous call, with who was there.
+  std::vector<Event> Review(Moment now);
 
   // Moves on to `now`, and forgets the owners that have expired by then.
   void Advance(Time now);
 
  private:
   void Follow(const Gpu& gpu);
+  void FollowAll();
 
   Time now_;
   Host host_;

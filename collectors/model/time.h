@@ -22,6 +22,10 @@ struct Moment {
 constexpr double Seconds(std::chrono::duration<double> duration) { return duration.count(); }
 constexpr double UnixSeconds(WallTime time) { return Seconds(time.time_since_epoch()); }
 
+constexpr WallTime FromUnixSeconds(double seconds) {
+  return WallTime(std::chrono::round<Duration>(std::chrono::duration<double>(seconds)));
+}
+
 // The first time after `now` that is a whole number of periods after `epoch`.
 constexpr Time NextOnGrid(Time epoch, Duration period, Time now) {
   return epoch + ((now - epoch) / period + 1) * period;

@@ -210,12 +210,50 @@ void AddResume(CommandSet& set) {
   set.AddClient("resume", "End a pause").action = Succeeding([&set] { Ask(set, {"resume"}); });
 }
 
+std::shared_ptr<std::string> AddText(Subcommand& command, const std::string& name,
+                                     const std::string& type, const std::string& help,
+                                     bool required = false) {
+  auto text = std::make_shared<std::string>();
+  command.options.add_option(name, *text, help)->type_name(type)->required(required);
+  return text;
+}
+
+void AddCheck(CommandSet& set) {
+  Subcommand& command = set.AddClient("check", "Say in one line whether the GPUs are fit for work");
+  const auto gpu =
+      AddText(command, "--gpu", "GPU", "Only this one: an index, a UUID or a PCI address");
+  const auto nagios = AddSwitch(command, "--nagios", "Exit with 0, 2 and 3 instead");
+  command.options.footer("The exit status is 0 for fit, 1 for unfit, and 2 if it cannot tell.");
+  command.action = [&set, gpu, nagios] {
+    return Check([&] { return set.Load().settings; }, *gpu, *nagios);
+  };
+}
+
+void AddEvents(CommandSet& set) {
+  Subcommand& command = set.AddClient("events", "List what happened to each GPU, and who was on it",
+                                      {"--state.directory"});
+  const auto since =
+      AddText(command, "--since", "TIME", "A date, a date and time, or an age such as 7d");
+  const auto gpu =
+      AddText(command, "--gpu", "GPU", "Only this one: an index, a UUID or a PCI address");
+  const auto json = AddSwitch(command, "--json", "Print JSON");
+  command.action = Succeeding(
+      [&set, since, gpu, json] { PrintEvents(set.Load().settings, *since, *gpu, *json); });
+}
+
+void AddDrain(CommandSet& set) {
+  Subcommand& command = set.AddClient("drain", "Take a GPU out of service until clear-fault");
+  const auto gpu = AddText(command, "GPU", "", "An index, a UUID or a PCI address", true);
+  const auto reason =
+      AddText(command, "--reason", "TEXT", "Why, for whoever finds it drained", true);
+  command.action = Succeeding([&set, gpu, reason] { Drain(set.Load().settings, *gpu, *reason); });
+}
+
 void AddClearFault(CommandSet& set) {
-  Subcommand& command =
-      set.AddClient("clear-fault", "Forget a GPU's hardware Xid, so that it can be healthy again");
-  const auto gpu = std::make_shared<std::string>();
-  command.options.add_option("GPU", *gpu, "A UUID or an index")->required();
-  command.action = Succeeding([&set, gpu] { Ask(set, {"clear-fault", *gpu}); });
+  Subcommand& command = set.AddClient(
+      "clear-fault", "End a GPU's drain and remembered faults, or forget a missing GPU");
+  const auto gpu = AddText(command, "GPU", "", "An index, a UUID, a PCI address, or all", true);
+  command.action = Succeeding([&set, gpu] { ClearFault(set.Load().settings, *gpu); });
 }
 
 }  // namespace
@@ -223,8 +261,9 @@ void AddClearFault(CommandSet& set) {
 int RunCommandLine(std::vector<std::string> arguments) {
   CommandSet set;
   // In the order of --help.
-  for (const auto add : {AddServe, AddMetrics, AddDevices, AddCheckConfig, AddReference, AddNext,
-                         AddMarkBusy, AddStatus, AddRun, AddPause, AddResume, AddClearFault}) {
+  for (const auto add :
+       {AddServe, AddMetrics, AddDevices, AddCheckConfig, AddReference, AddNext, AddMarkBusy,
+        AddStatus, AddRun, AddPause, AddResume, AddCheck, AddEvents, AddDrain, AddClearFault}) {
     add(set);
   }
   return set.Run(std::move(arguments));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,6 +20,15 @@ void PrintMetrics(const Settings& settings);
 void PrintDevices(const Settings& settings, bool json);
 void PrintStatus(const Settings& settings, bool json, bool watch);
 
+// Prints the verdict's line, and returns the exit status. It never throws, and ends the process
+// rather than take more than a second.
+int Check(const std::function<Settings()>& load, const std::string& gpu, bool nagios);
+// `since` and `gpu` may be empty.
+void PrintEvents(const Settings& settings, const std::string& since, const std::string& gpu,
+                 bool json);
+void Drain(const Settings& settings, const std::string& gpu, const std::string& reason);
+void ClearFault(const Settings& settings, const std::string& gpu);
+
 struct Job {
   std::vector<std::string> command;
   std::string pool;
@@ -29,7 +39,8 @@ struct Job {
   std::optional<Duration> timeout;
 };
 
-// Becomes the job. Returns only if it is refused or cannot be executed, with the exit status that says so.
+// Becomes the job. Returns only if it is refused or cannot be executed, with the exit status that
+// says so.
 int RunJob(const Settings& settings, const Job& job);
 
 }  // namespace gputally

@@ -1,6 +1,7 @@
 #include "commands/publisher.h"
 
 #include "base/log.h"
+#include "control/health_service.h"
 #include "metrics/text_format.h"
 #include "overview/page.h"
 
@@ -36,6 +37,7 @@ void Publisher::Render() {
   metrics_.swap(metrics);
   rendered_ = node.now();
   ready_ = supervisor_.ready();
+  verdict_ = Judge(node.devices(), ready_);
   overview_is_current_ = false;
 }
 
@@ -46,6 +48,10 @@ Response Publisher::Respond(std::string_view path) {
   if (path == "/metrics") return stalled ? TextResponse(503, kStalled) : Response{200, metrics_};
   if (path == "/-/healthy")
     return stalled ? TextResponse(503, kStalled) : TextResponse(200, "healthy");
+  if (path == "/-/check") {
+    const Verdict verdict = stalled ? Verdict{.why = kStalled} : verdict_;
+    return TextResponse(verdict.kind == Verdict::Kind::kUnfit ? 503 : 200, CheckLine(verdict));
+  }
   if (path == "/-/ready")
     return ready_ ? TextResponse(200, "ready") : TextResponse(503, "starting");
   return TextResponse(404, "no such page; the metrics are at /metrics");

@@ -11,6 +11,7 @@
 #include "http/response.h"
 #include "loop/event_loop.h"
 #include "metrics/catalog.h"
+#include "model/devices/verdict.h"
 #include "supervisor/supervisor.h"
 
 namespace gputally {
@@ -44,6 +45,7 @@ class Publisher {
   std::shared_ptr<const Document> metrics_;
   Time rendered_;
   bool ready_ = false;
+  Verdict verdict_;
   std::shared_ptr<const Document> overview_;
   bool overview_is_current_ = false;
   bool overview_asked_ = false;

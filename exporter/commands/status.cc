@@ -104,7 +104,9 @@ Row Summary(const Json& gpu) {
   const Json& load = gpu.at("recent_busy_ratio");
   const Json& idle = gpu.at("held_idle_seconds");
   return {{gpu.at("gpu").dump()},
-          {Text(gpu.at("name"))},
+          {Text(gpu.at(gpu.at("name").get<std::string>().empty() && gpu.contains("pci_bus_id")
+                           ? "pci_bus_id"
+                           : "name"))},
           reasons.empty() ? Cell{"ok", Colour::kGreen} : Cell{Join(reasons, ","), Colour::kRed},
           {load.is_null() ? "-" : fmt::format("{:.0f}%", load.get<double>() * 100)},
           {Size(gpu.at("memory_used_bytes")) + " / " + Size(gpu.at("memory_total_bytes"))},

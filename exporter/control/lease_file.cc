@@ -12,33 +12,28 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/unique_fd.h"
+#include "control/owner_json.h"
+#include "sources/host/host.h"
 
 namespace gputally {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 constexpr int kFormatVersion = 1;
 constexpr size_t kMaxFileBytes = 32U << 20U;
 
 // Start times and the monotonic clock mean nothing after a reboot.
-std::string BootId() {
-  return std::string(Trim(ReadFile("/proc/sys/kernel/random/boot_id").value_or("")));
-}
+std::string BootId() { return ReadBootId("/proc"); }
 
 Json ToJson(const ProcessId& process) {
   return {{"pid", process.pid}, {"start_ticks", process.start_time}};
 }
 
 Json ToJson(const Lease& lease) {
-  Json owner = Json::object();
-  for (const OwnerLabel& label : kOwnerLabels) {
-    const std::string& value = lease.owner.*label.part;
-    if (!value.empty()) owner[std::string(label.name)] = value;
-  }
   return {{"process", ToJson(lease.process)},
           {"uid", lease.uid},
-          {"owner", owner},
+          {"owner", LabelsOf(lease.owner)},
           {"gpus", lease.gpus},
           {"memory_bytes", lease.memory},
           {"exclusive", lease.exclusive},
@@ -53,9 +48,7 @@ ProcessId ProcessFrom(const Json& json) {
 Lease LeaseFrom(const Json& json) {
   Lease lease{.process = ProcessFrom(json.at("process"))};
   json.at("uid").get_to(lease.uid);
-  for (const OwnerLabel& label : kOwnerLabels) {
-    lease.owner.*label.part = json.at("owner").value(std::string(label.name), "");
-  }
+  lease.owner = OwnerFrom(json.at("owner"));
   json.at("gpus").get_to(lease.gpus);
   json.at("memory_bytes").get_to(lease.memory);
   json.at("exclusive").get_to(lease.exclusive);

@@ -1,16 +1,18 @@
 #include "control/lease_service.h"
 
+#include <fmt/format.h>
+#include <sys/epoll.h>
+
 #include <chrono>
 #include <utility>
 #include <vector>
-#include <sys/epoll.h>
+
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "control/limits.h"
 #include "control/refusal.h"
 #include "sources/host/proc_stat.h"
-#include <fmt/format.h>
 
 namespace gputally {
 namespace {
@@ -57,7 +59,8 @@ LeaseService::LeaseService(EventLoop& loop, Supervisor& supervisor, ControlServe
       server_(server),
       on_change_(std::move(on_change)),
       file_(loop, server.path() + ".leases", [this] { return Records(); }),
-      resolver_(std::make_shared<OwnerResolver>(WithOwnProc(paths), OwnerTiming{.patience = kWaitForName})),
+      resolver_(std::make_shared<OwnerResolver>(WithOwnProc(paths),
+                                                OwnerTiming{.patience = kWaitForName})),
       workers_(16, kMaxUnidentified),
       identification_(loop, [this] { IdentifyCallers(); }),
       decision_(loop, [this] { Decide(); }),
@@ -81,40 +84,47 @@ void LeaseService::Restore() {
   std::erase_if(records.waiting, [](const ProcessId& waiting) { return !Reopen(waiting); });
   for (const ProcessId& waiting : records.waiting) scheduler_.KeepPlace(waiting);
   if (holders_.empty() && records.waiting.empty()) return;
-  log::Info("from {}: {} lease(s), {} waiting job(s)", file_.path(), holders_.size(), records.waiting.size());
+  log::Info("from {}: {} lease(s), {} waiting job(s)", file_.path(), holders_.size(),
+            records.waiting.size());
   return_deadline_.After(kTimeToReturn);
 }
 
 void LeaseService::Request(const Caller& caller, std::string pool, JobRequest job, bool wait) {
   if (caller.pid == 0) {
-    throw std::runtime_error("the daemon cannot see this process; it needs the host's PID namespace");
+    throw std::runtime_error(
+        "the daemon cannot see this process; it needs the host's PID namespace");
   }
-  if (unidentified_.size() >= kMaxUnidentified) throw std::runtime_error("too many requests at once; try again");
+  if (unidentified_.size() >= kMaxUnidentified)
+    throw std::runtime_error("too many requests at once; try again");
   UniqueFd process = OpenProcess(caller.pid);
   if (!process) throw std::runtime_error("cannot follow this process: " + ErrorText(errno));
-  applicants_[caller.connection].Follow(loop_, std::move(process), [this, connection = caller.connection] {
-    Withdraw(connection);
-    server_.Reply(connection, "error the process that connected has ended");
-  });
-  scheduler_.Apply({caller.connection, caller.pid, caller.uid, std::move(pool), std::move(job), wait}, Clock::now());
+  applicants_[caller.connection].Follow(
+      loop_, std::move(process), [this, connection = caller.connection] {
+        Withdraw(connection);
+        server_.Reply(connection, "error the process that connected has ended");
+      });
+  scheduler_.Apply(
+      {caller.connection, caller.pid, caller.uid, std::move(pool), std::move(job), wait},
+      Clock::now());
   unidentified_.push_back(caller);
   IdentifyCallers();
 }
 
 void LeaseService::IdentifyCallers() {
   for (; !unidentified_.empty(); unidentified_.pop_front()) {
-    const bool queued = workers_.Run([this, caller = unidentified_.front(), resolver = resolver_, post = loop_.Poster()] {
-      ProcessIdentity identity;
-      try {
-        identity = resolver->Resolve({&caller.pid, 1}).front();
-      } catch (const std::exception& error) {
-        log::Warning("a job of uid {} goes by that number: {}", caller.uid, error.what());
-      }
-      post([this, caller, identity] {
-        scheduler_.Identify(caller.connection, identity);
-        decision_.Within({});
-      });
-    });
+    const bool queued = workers_.Run(
+        [this, caller = unidentified_.front(), resolver = resolver_, post = loop_.Poster()] {
+          ProcessIdentity identity;
+          try {
+            identity = resolver->Resolve({&caller.pid, 1}).front();
+          } catch (const std::exception& error) {
+            log::Warning("a job of uid {} goes by that number: {}", caller.uid, error.what());
+          }
+          post([this, caller, identity] {
+            scheduler_.Identify(caller.connection, identity);
+            decision_.Within({});
+          });
+        });
     if (!queued) return identification_.Within(kThreadRetry);
   }
 }
@@ -141,7 +151,8 @@ void LeaseService::Decide() {
   if (!supervisor_.ready()) return;
   const ControlLimits budget = CurrentControlLimits();
   const LeaseLimits limits{budget.leases_of_a_user, budget.leases};
-  for (const Decision& decision : scheduler_.Decide(supervisor_.node().devices(), limits, Clock::now())) {
+  for (const Decision& decision :
+       scheduler_.Decide(supervisor_.node().devices(), limits, Clock::now())) {
     const Application& application = decision.application;
     const bool granted = decision.kind == Decision::Kind::kGranted;
     const bool waits = decision.kind == Decision::Kind::kWaits;
@@ -154,10 +165,11 @@ void LeaseService::Decide() {
     if (!waits) applicants_.erase(application.ticket);
     if (granted || application.wait) file_.Write();
     // No job should start on a lease that a restart would forget.
-    file_.AfterWriting([this, waits, connection = application.ticket, line = ReplyTo(decision, limits)] {
-      if (!waits) return server_.Reply(connection, line);
-      if (applicants_.contains(connection)) server_.TellWhileWaiting(connection, line);
-    });
+    file_.AfterWriting(
+        [this, waits, connection = application.ticket, line = ReplyTo(decision, limits)] {
+          if (!waits) return server_.Reply(connection, line);
+          if (applicants_.contains(connection)) server_.TellWhileWaiting(connection, line);
+        });
   }
   if (scheduler_.queue().NeedsAnotherLook()) decision_.Within(JobQueue::kReadingLag / 4);
 }
@@ -175,7 +187,8 @@ std::string LeaseService::ReplyTo(const Decision& decision, const LeaseLimits& l
     case Decision::Kind::kNoRoom:
       return "error " + explanation();
     case Decision::Kind::kOverLimit:
-      return fmt::format("error too many leases: the limit is {} a user, {} in all", limits.of_a_user, limits.in_all);
+      return fmt::format("error too many leases: the limit is {} a user, {} in all",
+                         limits.of_a_user, limits.in_all);
     case Decision::Kind::kLeaseOfAnotherUser:
       return "error this process holds another user's lease";
   }

@@ -8,6 +8,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+
 #include "base/workers.h"
 #include "control/lease_writer.h"
 #include "control/server.h"
@@ -22,8 +23,8 @@ class LeaseService {
  public:
   // From the file beside the server's socket, takes up the leases and the places in the queue of
   // the processes that still run.
-  LeaseService(EventLoop& loop, Supervisor& supervisor, ControlServer& server, const OwnerPaths& paths,
-               std::function<void()> on_change);
+  LeaseService(EventLoop& loop, Supervisor& supervisor, ControlServer& server,
+               const OwnerPaths& paths, std::function<void()> on_change);
 
   // The reply comes later, through the server. Throws std::runtime_error to refuse at once.
   void Request(const Caller& caller, std::string pool, JobRequest job, bool wait);

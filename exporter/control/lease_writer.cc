@@ -1,6 +1,7 @@
 #include "control/lease_writer.h"
 
 #include <chrono>
+
 #include "base/log.h"
 
 namespace gputally {
@@ -11,9 +12,13 @@ constexpr Duration kPatience = std::chrono::seconds(1);
 
 }  // namespace
 
-LeaseWriter::LeaseWriter(EventLoop& loop, std::string path, std::function<std::optional<LeaseRecords>()> records)
-    : loop_(loop), path_(std::move(path)), records_(std::move(records)),
-      start_(loop, [this] { Start(); }), impatience_(loop, [this] { Release(changes_); }) {}
+LeaseWriter::LeaseWriter(EventLoop& loop, std::string path,
+                         std::function<std::optional<LeaseRecords>()> records)
+    : loop_(loop),
+      path_(std::move(path)),
+      records_(std::move(records)),
+      start_(loop, [this] { Start(); }),
+      impatience_(loop, [this] { Release(changes_); }) {}
 
 void LeaseWriter::Write() {
   ++changes_;
@@ -31,7 +36,8 @@ void LeaseWriter::Start() {
   if (writing_ || current()) return;
   std::optional<LeaseRecords> latest = records_();
   if (!latest) return Finish(changes_, path_ + ": the socket beside it is not ours");
-  writing_ = worker_.Run([this, path = path_, records = std::move(*latest), changes = changes_, post = loop_.Poster()] {
+  writing_ = worker_.Run([this, path = path_, records = std::move(*latest), changes = changes_,
+                          post = loop_.Poster()] {
     std::string failure;
     try {
       SaveLeases(path, records);

@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 #include <utility>
+
 #include "base/workers.h"
 #include "control/lease_file.h"
 #include "loop/event_loop.h"
@@ -16,7 +17,8 @@ namespace gputally {
 class LeaseWriter {
  public:
   // `records` gives what the file should hold now; nothing while it is another daemon's.
-  LeaseWriter(EventLoop& loop, std::string path, std::function<std::optional<LeaseRecords>()> records);
+  LeaseWriter(EventLoop& loop, std::string path,
+              std::function<std::optional<LeaseRecords>()> records);
 
   // Call when the records have changed.
   void Write();

@@ -21,6 +21,10 @@ inline constexpr std::string_view kGpuReasonMark = "; GPU ";
 // The summary in such a reply, and then "GPU n: reason" for each GPU.
 std::vector<std::string> SplitRefusal(std::string_view text);
 
+// The word before the JSON in the reply to `events`.
+inline constexpr std::string_view kFromStore = "stored";
+inline constexpr std::string_view kFromMemory = "recent";
+
 // A duration with a unit, or a number of seconds; from 0 to kLongestDuration. Throws UsageError.
 Duration ParseRequestDuration(std::string_view text);
 

@@ -15,7 +15,8 @@ std::string Explain(const Rejection& rejection) {
     case Obstacle::kTooSmall:
       return fmt::format("has only {} of memory in all", FormatSize(rejection.bytes));
     case Obstacle::kUnhealthy:
-      return fmt::format("unhealthy ({})", fmt::join(NamesOf(rejection.gpu->UnhealthyReasons()), ", "));
+      return fmt::format("unhealthy ({})",
+                         fmt::join(NamesOf(rejection.gpu->UnhealthyReasons()), ", "));
     case Obstacle::kMigMode:
       return "in MIG mode";
     case Obstacle::kProhibited:
@@ -59,7 +60,8 @@ std::string ExplainRefusal(const Node& node, const Pool& pool, const JobRequest&
 std::string ExplainEmpty(const Node& node, const Pool& pool) {
   std::string text = fmt::format("pool {} is empty", pool.name());
   if (!pool.holds_gpus()) return text;
-  text += node.devices().gpus().empty() ? ": there are no GPUs" : ": none of its GPUs has been seen";
+  text +=
+      node.devices().gpus().empty() ? ": there are no GPUs" : ": none of its GPUs has been seen";
   return text + DriverNote(node);
 }
 

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "base/log.h"
 #include "base/text.h"
 #include "control/protocol.h"
 #include "control/refusal.h"
 #include "control/status.h"
+#include "model/devices/pci_address.h"
 
 namespace gputally {
 namespace {
@@ -48,8 +48,13 @@ ControlService::ControlService(EventLoop& loop, Supervisor& supervisor, const Se
           },
           [this](uint64_t connection) { leases_.Withdraw(connection); }),
       leases_(loop, supervisor, server_,
-            {settings.path.procfs, settings.path.pod_logs, settings.path.container_logs},
-            on_change_),
+              {settings.path.procfs, settings.path.pod_logs, settings.path.container_logs},
+              on_change_),
+      health_(supervisor, server_,
+              [this] {
+                leases_.Reconsider();
+                on_change_();
+              }),
       pause_deadline_(loop, [this] {
         AnswerPauses(
             "error a gputally process is stuck inside the driver, and may still hold a device "
@@ -82,7 +87,10 @@ ControlService::Reply ControlService::Handle(const Caller& caller, std::string_v
       {"status", "", 0, 0, false, &ControlService::Status},
       {"pause", "[DURATION]", 0, 1, true, &ControlService::Pause},
       {"resume", "", 0, 0, true, &ControlService::Resume},
-      {"clear-fault", "GPU", 1, 1, true, &ControlService::ClearFault},
+      {"clear-fault", "GPU [explain]", 1, 2, true, &ControlService::ClearFault},
+      {"drain", "GPU REASON", 2, kMaxRequestBytes, true, &ControlService::Drain},
+      {"check", "[GPU]", 0, 1, false, &ControlService::Check},
+      {"events", "[since=UNIX_SECONDS] [gpu=GPU]", 0, 2, false, &ControlService::Events},
   };
 
   const std::vector<std::string_view> words = Split(line, " \t\r");
@@ -175,16 +183,36 @@ ControlService::Reply ControlService::Resume(const Caller&, Words) {
   return "ok";
 }
 
-ControlService::Reply ControlService::ClearFault(const Caller& caller, Words words) {
-  const Gpu* gpu = node_.devices().Find(words[0]);
-  if (gpu == nullptr) Refuse("unknown GPU {}", Quoted(words[0]));
-  if (gpu->hardware_xid) {
-    log::Info("GPU {}: uid {} cleared Xid {}", gpu->number, caller.uid, *gpu->hardware_xid);
+ControlService::Reply ControlService::Check(const Caller&, Words words) {
+  return health_.Check(words.empty() ? "" : words[0]);
+}
+
+ControlService::Reply ControlService::Events(const Caller& caller, Words words) {
+  EventQuery query;
+  for (const std::string_view word : words) {
+    const std::string_view value = word.substr(word.find('=') + 1);
+    if (word.starts_with("since=")) {
+      query.since = WallTime(std::chrono::seconds(NumberIn(word, value, 0, uint64_t{1} << 40U)));
+    } else if (word.starts_with("gpu=")) {
+      query.gpu = CanonicalPciAddress(value).value_or(std::string(value));
+    } else {
+      Refuse("unknown option {}", Quoted(word));
+    }
   }
-  node_.ChangeDevices([&](Devices& devices) { devices.ClearFault(gpu->identity.uuid); });
-  leases_.Reconsider();
-  on_change_();
-  return "ok";
+  health_.Events(caller, query);
+  return std::nullopt;
+}
+
+ControlService::Reply ControlService::Drain(const Caller& caller, Words words) {
+  health_.Drain(caller, words[0],
+                Join(std::vector<std::string>(words.begin() + 1, words.end()), " "));
+  return std::nullopt;
+}
+
+ControlService::Reply ControlService::ClearFault(const Caller& caller, Words words) {
+  if (words.size() > 1 && words[1] != "explain") Refuse("usage: clear-fault GPU [explain]");
+  health_.ClearFault(caller, words[0], words.size() > 1);
+  return std::nullopt;
 }
 
 const Pool& ControlService::PoolNamed(std::string_view name) const {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "config/settings.h"
+#include "control/health_service.h"
 #include "control/lease_service.h"
 #include "control/server.h"
 #include "supervisor/supervisor.h"
@@ -39,6 +40,9 @@ class ControlService {
   Reply Status(const Caller& caller, Words words);
   Reply Pause(const Caller& caller, Words words);
   Reply Resume(const Caller& caller, Words words);
+  Reply Check(const Caller& caller, Words words);
+  Reply Events(const Caller& caller, Words words);
+  Reply Drain(const Caller& caller, Words words);
   Reply ClearFault(const Caller& caller, Words words);
 
   const Pool& PoolNamed(std::string_view name) const;
@@ -49,6 +53,7 @@ class ControlService {
   std::function<void()> on_change_;
   ControlServer server_;
   LeaseService leases_;
+  HealthService health_;
   std::vector<uint64_t> pausing_;
   EventLoop::Timer pause_deadline_;
 };

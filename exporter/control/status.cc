@@ -3,20 +3,12 @@
 #include <nlohmann/json.hpp>
 
 #include "base/json_number.h"
+#include "control/owner_json.h"
 
 namespace gputally {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-
-Json LabelsOf(const Owner& owner) {
-  Json json = Json::object();
-  for (const OwnerLabel& label : kOwnerLabels) {
-    if (!(owner.*label.part).empty()) json[std::string(label.name)] = owner.*label.part;
-  }
-  return json;
-}
 
 Json OwnersOn(const Node& node, const Gpu& gpu) {
   Json owners = Json::array();
@@ -45,21 +37,36 @@ Json LeasesOn(const Node& node, const Gpu& gpu) {
   return leases;
 }
 
+Json FaultsOf(const Gpu& gpu) {
+  Json faults = Json::array();
+  for (const Fault& fault : gpu.health.Faults()) {
+    faults.push_back({{"reason", NameOf(fault.reason)},
+                      {"code", fault.code == 0 ? Json() : Json(fault.code)},
+                      {"detail", fault.detail},
+                      {"since_timestamp_seconds", UnixSeconds(fault.since)}});
+  }
+  return faults;
+}
+
 Json Describe(const Node& node, const Gpu& gpu) {
-  
   const std::optional<double> load = gpu.RecentLoad(node.now());
   return {{"gpu", gpu.number},
           {"uuid", gpu.identity.uuid},
           {"name", gpu.identity.name},
+          {"pci_bus_id", gpu.identity.pci_bus_id},
           {"up", gpu.up()},
           {"healthy", gpu.healthy()},
           {"unhealthy_reasons", NamesOf(gpu.UnhealthyReasons())},
+          {"faults", FaultsOf(gpu)},
+          {"most_nvlinks_up", gpu.most_links},
           {"recent_busy_ratio", OrNull(load)},
           {"memory_used_bytes", WholeOrNull(gpu.tally[Reading::kMemoryUsed])},
           {"memory_total_bytes", WholeOrNull(gpu.tally[Reading::kMemoryTotal])},
           {"temperature_celsius", OrNull(gpu.tally[Reading::kTemperature])},
           {"power_watts", OrNull(gpu.tally[Reading::kPower])},
-          {"held_idle_seconds", load && node.accounting().enabled() ? Json(node.accounting().TotalsOf(gpu).held_idle_seconds) : Json()},
+          {"held_idle_seconds", load && node.accounting().enabled()
+                                    ? Json(node.accounting().TotalsOf(gpu).held_idle_seconds)
+                                    : Json()},
           {"owners", OwnersOn(node, gpu)},
           {"leases", LeasesOn(node, gpu)}};
 }
@@ -67,7 +74,6 @@ Json Describe(const Node& node, const Gpu& gpu) {
 }  // namespace
 
 std::string StatusJson(const Node& node) {
-  
   const bool up = node.devices().driver().status == DriverStatus::kOk;
   Json json = {{"driver",
                 {{"status", NameOf(node.devices().driver().status)},
@@ -75,8 +81,30 @@ std::string StatusJson(const Node& node) {
                  {"detail", node.devices().driver().detail}}},
                {"waiting_jobs", node.scheduler().queue().CountWaiting()},
                {"gpus", Json::array()}};
-  for (const Gpu& gpu : node.devices().gpus()) json["gpus"].push_back(Describe(node, gpu));
+  for (const Gpu* gpu : node.devices().AllGpus()) json["gpus"].push_back(Describe(node, *gpu));
   return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+HealthRecord RecordInStatus(const std::string& status) {
+  HealthRecord record;
+  const Json json = Json::parse(status);
+  for (const Json& gpu : json.at("gpus")) {
+    KnownGpu known{.number = gpu.at("gpu"),
+                   .uuid = gpu.at("uuid"),
+                   .name = gpu.at("name"),
+                   .pci_bus_id = gpu.at("pci_bus_id"),
+                   .most_links = gpu.at("most_nvlinks_up")};
+    for (const Json& fault : gpu.at("faults")) {
+      const auto* reason =
+          std::ranges::find(kReasons, fault.at("reason").get<std::string>(), &Term<Reason>::name);
+      if (reason == std::end(kReasons)) continue;
+      known.faults.push_back(
+          {reason->key, fault.at("code").is_null() ? 0 : fault.at("code").get<int>(),
+           fault.at("detail"), FromUnixSeconds(fault.at("since_timestamp_seconds"))});
+    }
+    if (!known.uuid.empty()) record.gpus.push_back(std::move(known));
+  }
+  return record;
 }
 
 }  // namespace gputally

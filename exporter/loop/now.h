@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+
 #include "model/time.h"
 
 namespace gputally {

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "base/units.h"
-#include "model/devices/xid.h"
 #include "overview/widgets.h"
 
 namespace gputally {
@@ -19,8 +18,8 @@ constexpr std::pair<Reading, std::string_view> kThrottles[] = {
     {kThrottledSwPowerCap, "at its power cap"}, {kThrottledSwThermal, "slowed by heat"}};
 
 std::string Explain(const Gpu& gpu, Reason reason) {
-  if (reason == Reason::kXid && gpu.hardware_xid) {
-    return fmt::format("Code {}: {}.", *gpu.hardware_xid, MeaningOf(*gpu.hardware_xid).description);
+  for (const GpuHealth::Problem& problem : gpu.health.problems()) {
+    if (problem.fault.reason == reason) return Explain(problem.fault);
   }
   return std::string(TermOf(reason).meaning);
 }
@@ -35,11 +34,12 @@ Html Verdict(const Gpu& gpu) {
 Html Notes(const Node& node, const Gpu& gpu) {
   Html notes;
   for (const Reason reason : gpu.UnhealthyReasons()) {
-    notes += Html(R"(<p class="note bad"><code>{}</code> {}</p>)", NameOf(reason), Explain(gpu, reason));
+    notes +=
+        Html(R"(<p class="note bad"><code>{}</code> {}</p>)", NameOf(reason), Explain(gpu, reason));
   }
   if (IsHeldIdle(node, gpu)) {
-    notes +=
-        Html(R"(<p class="note warn">Held but idle for {}</p>)", FormatAge(node.accounting().TotalsOf(gpu).held_idle_seconds));
+    notes += Html(R"(<p class="note warn">Held but idle for {}</p>)",
+                  FormatAge(node.accounting().TotalsOf(gpu).held_idle_seconds));
   }
   return notes;
 }
@@ -129,20 +129,22 @@ Html Owners(const Node& node, const Gpu& gpu) {
 }
 
 Html LeasesOn(const Node& node, const Gpu& gpu) {
-  return FirstFew(node.scheduler().leases().On(gpu.identity.uuid), "lease", [&](const Allocation& lease) {
-    return Html(R"(<li class="lease">{} {}<small>{}granted {} ago</small></li>)",
-                lease.exclusive ? "Exclusive lease:" : "Lease:",
-                Who(node.accounting().Published(lease.owner)),
-                lease.memory > 0 ? SizeText(static_cast<double>(lease.memory)) + " asked · " : "",
-                FormatAge(Seconds(node.now() - *lease.start)));
-  });
+  return FirstFew(
+      node.scheduler().leases().On(gpu.identity.uuid), "lease", [&](const Allocation& lease) {
+        return Html(
+            R"(<li class="lease">{} {}<small>{}granted {} ago</small></li>)",
+            lease.exclusive ? "Exclusive lease:" : "Lease:",
+            Who(node.accounting().Published(lease.owner)),
+            lease.memory > 0 ? SizeText(static_cast<double>(lease.memory)) + " asked · " : "",
+            FormatAge(Seconds(node.now() - *lease.start)));
+      });
 }
 
 Html Holders(const Node& node, const Gpu& gpu) {
   Html rows = Owners(node, gpu);
   rows += LeasesOn(node, gpu);
   if (rows.empty()) {
-    rows = Html(R"(<li class="dim">{}</li>)", !node.accounting().enabled()                 ? "Owners are off"
+    rows = Html(R"(<li class="dim">{}</li>)", !node.accounting().enabled() ? "Owners are off"
                                               : gpu.tally[kProcesses] == 0 ? "Nobody holds it"
                                                                            : "Owners not known");
   }
@@ -157,9 +159,9 @@ Html GpuCard(const Node& node, const Gpu& gpu, Duration plot_span) {
               R"(<p class="model">{}</p>{}{}{}{})"
               R"(<footer><code>{}</code> <code>{}</code></footer></article>)"
               "\n",
-              gpu.healthy() ? "" : " sick", gpu.number, Verdict(gpu),
-              identity.name, Load(node, gpu, plot_span), Memory(Html("Memory"), gpu.tally),
-              Notes(node, gpu), Holders(node, gpu), identity.uuid, identity.pci_bus_id);
+              gpu.healthy() ? "" : " sick", gpu.number, Verdict(gpu), identity.name,
+              Load(node, gpu, plot_span), Memory(Html("Memory"), gpu.tally), Notes(node, gpu),
+              Holders(node, gpu), identity.uuid, identity.pci_bus_id);
 }
 
 }  // namespace gputally

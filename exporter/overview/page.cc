@@ -21,13 +21,15 @@ Html DriverNotice(const Node& node) {
     if (node.devices().pci_gpus().value_or(0) <= node.devices().listed_gpus()) return {};
     return Html(R"(<p class="note banner bad">The driver lists {} of the {} on the PCI bus. )"
                 "dmesg may say why.</p>",
-                node.devices().listed_gpus(), CountText(static_cast<size_t>(*node.devices().pci_gpus()), "GPU"));
+                node.devices().listed_gpus(),
+                CountText(static_cast<size_t>(*node.devices().pci_gpus()), "GPU"));
   }
   const bool expected = driver.status == kStarting || driver.status == kPaused ||
-                        driver.status == kAsleep || (node.devices().gpus().empty() && node.devices().pci_gpus() == 0);
+                        driver.status == kAsleep ||
+                        (node.devices().gpus().empty() && node.devices().pci_gpus() == 0);
   return Html(R"(<p class="note banner {}"><b>Driver: {}.</b> {} {}<small>{}</small></p>)",
-              expected ? "warn" : "bad", NameOf(driver.status), TermOf(driver.status).meaning, TermOf(driver.status).remedy,
-              driver.detail);
+              expected ? "warn" : "bad", NameOf(driver.status), TermOf(driver.status).meaning,
+              TermOf(driver.status).remedy, driver.detail);
 }
 
 Html Tile(std::string_view title, std::string_view value, std::string_view remark,
@@ -37,12 +39,12 @@ Html Tile(std::string_view title, std::string_view value, std::string_view remar
 }
 
 size_t CountUnhealthy(const Node& node) {
-  return std::ranges::count_if(node.devices().gpus(),
-                               [](const Gpu& gpu) { return !gpu.healthy(); });
+  return std::ranges::count_if(node.devices().AllGpus(),
+                               [](const Gpu* gpu) { return !gpu->healthy(); });
 }
 
 Html GpuTiles(const Node& node) {
-  if (node.devices().gpus().empty()) return {};
+  if (node.devices().AllGpus().empty()) return {};
   double load_sum = 0;
   size_t measured = 0;
   for (const Gpu& gpu : node.devices().gpus()) {
@@ -52,12 +54,13 @@ Html GpuTiles(const Node& node) {
     }
   }
   const size_t unhealthy = CountUnhealthy(node);
-  const size_t idle = std::ranges::count_if(node.devices().gpus(), [&](const Gpu& gpu) { return IsHeldIdle(node, gpu); });
+  const size_t total = node.devices().AllGpus().size();
+  const size_t idle = std::ranges::count_if(node.devices().gpus(),
+                                            [&](const Gpu& gpu) { return IsHeldIdle(node, gpu); });
   const size_t waiting = node.scheduler().queue().CountWaiting();
 
-  Html tiles =
-      Tile("Healthy", fmt::format("{} of {}", node.devices().gpus().size() - unhealthy, node.devices().gpus().size()),
-           "GPUs fit for work", unhealthy > 0 ? "bad" : "");
+  Html tiles = Tile("Healthy", fmt::format("{} of {}", total - unhealthy, total),
+                    "GPUs fit for work", unhealthy > 0 ? "bad" : "");
   tiles += Tile("Busy",
                 PercentText(measured > 0 ? std::optional(load_sum / static_cast<double>(measured))
                                          : std::nullopt),
@@ -81,21 +84,23 @@ Html HostMemoryTile(const Node& node) {
   return Html(R"(<div class="tile host {}"><h2>Host memory</h2><b>{}</b> in use{}{})"
               "<small>Budget {}: {:g}% of {}{} physical</small></div>",
               over ? "bad" : "", SizeText(used), over ? ", over budget" : "",
-              Bar(used, memory.physical, usable), SizeText(usable), node.host().memory_fraction() * 100,
+              Bar(used, memory.physical, usable), SizeText(usable),
+              node.host().memory_fraction() * 100,
               capped ? "the cgroup's " + SizeText(memory.cgroup_limit) + "; " : "",
               SizeText(memory.physical));
 }
 
 Html Cards(const Node& node) {
-  if (node.devices().gpus().empty()) {
+  if (node.devices().AllGpus().empty()) {
     return Html(
         R"(<section class="card empty"><h2>No GPUs</h2><p>{} Any that come need no restart. )"
         R"(Host and scheduler <a href="metrics">metrics</a> are served all the same.</p></section>)",
-        node.devices().pci_gpus() == 0 ? "There is no NVIDIA GPU on the PCI bus." : "The driver shows none.");
+        node.devices().pci_gpus() == 0 ? "There is no NVIDIA GPU on the PCI bus."
+                                       : "The driver shows none.");
   }
   const Duration span = PlotSpan(node);
   Html cards;
-  for (const Gpu& gpu : node.devices().gpus()) cards += GpuCard(node, gpu, span);
+  for (const Gpu* gpu : node.devices().AllGpus()) cards += GpuCard(node, *gpu, span);
   return Html(R"(<section class="gpus">{}</section>)", cards);
 }
 
@@ -124,7 +129,8 @@ Html CudaProperties(const Node& node) {
     kind->gpus.push_back(std::to_string(gpu.number));
   }
   Html sections;
-  if (node.devices().cuda() && !node.devices().cuda()->error.empty() && !node.devices().gpus().empty()) {
+  if (node.devices().cuda() && !node.devices().cuda()->error.empty() &&
+      !node.devices().gpus().empty()) {
     sections = Html(R"(<p class="note banner warn">CUDA failed to describe the GPUs: )"
                     "<code>{}</code></p>",
                     node.devices().cuda()->error);
@@ -145,8 +151,8 @@ Html Head(const Node& node) {
       R"(<link rel="icon" href="data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' )"
       R"(viewBox='0 0 16 16'%3E%3Cpath fill='%23{}' d='M1 8h4v7H1zM6 1h4v14H6zM11 5h4v10h-4z'/%3E)"
       R"(%3C/svg%3E"><style>{}</style>)",
-      kRefreshSeconds, unhealthy > 0 ? Html("{} unhealthy · ", unhealthy) : Html(), node.host().name(),
-      unhealthy > 0 ? "d92d20" : "2970d6", Html::Constant<kOverviewStyle>());
+      kRefreshSeconds, unhealthy > 0 ? Html("{} unhealthy · ", unhealthy) : Html(),
+      node.host().name(), unhealthy > 0 ? "d92d20" : "2970d6", Html::Constant<kOverviewStyle>());
 }
 
 Html Header(const Node& node) {

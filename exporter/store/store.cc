@@ -12,7 +12,7 @@
 
 #include "base/log.h"
 #include "base/signals_blocked.h"
-#include "store/tally.h"
+#include "store/hourly_count.h"
 #include "store/writer.h"
 
 namespace gputally {
@@ -174,7 +174,7 @@ class Store::Worker : public std::enable_shared_from_this<Worker> {
   std::vector<Event> events_;
   size_t queued_bytes_ = 0;     // Of events_.
   size_t unwritten_bytes_ = 0;  // Of the events that the writer holds.
-  Tally dropped_;
+  HourlyCount dropped_;
   std::vector<Request> requests_;
   bool running_ = false;
   bool closing_ = false;

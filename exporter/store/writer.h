@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "base/unique_fd.h"
+#include "store/hourly_count.h"
 #include "store/sqlite.h"
 #include "store/store.h"
-#include "store/tally.h"
 
 namespace gputally {
 
@@ -57,7 +57,7 @@ class Writer {
 
   std::string failure_;
   bool failure_is_from_sqlite_ = false;
-  Tally dropped_for_size_;
+  HourlyCount dropped_for_size_;
 };
 
 }  // namespace gputally

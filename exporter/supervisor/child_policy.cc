@@ -9,8 +9,11 @@ using std::chrono::milliseconds;
 using std::chrono::minutes;
 
 ChildPolicy::ChildPolicy(Duration interval, Duration timeout, Duration slow_pace)
-    : interval_(interval), slow_pace_(slow_pace), silence_limit_(interval + timeout),
-      restart_delay_(milliseconds(100), std::clamp<Duration>(slow_pace, milliseconds(1600), minutes(1))),
+    : interval_(interval),
+      slow_pace_(slow_pace),
+      silence_limit_(interval + timeout),
+      restart_delay_(milliseconds(100),
+                     std::clamp<Duration>(slow_pace, milliseconds(1600), minutes(1))),
       patience_(silence_limit_, minutes(5)) {}
 
 ChildPolicy::Silence ChildPolicy::CheckSilence(Time now) {
@@ -19,7 +22,8 @@ ChildPolicy::Silence ChildPolicy::CheckSilence(Time now) {
     patience_.Next();
     return {Silence::Kind::kGiveUp};
   }
-  if (now >= last_life_ + silence_limit_) return {Silence::Kind::kHung, std::min(now + silence_limit_, give_up)};
+  if (now >= last_life_ + silence_limit_)
+    return {Silence::Kind::kHung, std::min(now + silence_limit_, give_up)};
   if (last_life_ - started_ > 2 * patience_.current()) patience_.Reset();
   return {Silence::Kind::kNone, last_life_ + silence_limit_};
 }

@@ -81,7 +81,8 @@ void RunDriverChild() {
   try {
     std::thread([&] { nvml::RunSession(options, sink); }).detach();
   } catch (const std::system_error& error) {
-    sink(DriverReport{.status = DriverStatus::kError, .detail = std::string("cannot start a thread: ") + error.what()});
+    sink(DriverReport{.status = DriverStatus::kError,
+                      .detail = std::string("cannot start a thread: ") + error.what()});
   }
   ReadLine();
   _exit(0);

@@ -8,7 +8,6 @@ namespace gputally {
 namespace {
 
 constexpr size_t kMaxNotices = 1000;
-constexpr Duration kQuietTime = std::chrono::minutes(1);
 
 std::string Sentence(const DriverReport& report) {
   switch (report.status) {
@@ -27,25 +26,14 @@ std::string Sentence(const DriverReport& report) {
 
 }  // namespace
 
-RepeatFilter::Answer RepeatFilter::Ask(const std::string& topic, Time now) {
-  std::erase_if(recent_, [&](const auto& entry) { return now - entry.second > kQuietTime; });
-  if (recent_.contains(topic)) return Answer::kHold;
-  if (recent_.size() < max_topics_) {
-    recent_.emplace(topic, now);
-    return Answer::kPass;
-  }
-  if (overflowed_ > now - kQuietTime) return Answer::kHold;
-  overflowed_ = now;
-  return Answer::kFirstOverLimit;
-}
-
 void DriverLog::Status(const DriverReport& report, Time now) {
   if (report.status == DriverStatus::kStarting && report.detail.empty()) return;
   const std::string sentence = Sentence(report);
   if (sentence == logged_sentence_) return;
   // An operator's pause and its end are always logged. Another change that is held back here is
   // logged by a later report, if it lasts.
-  const bool pause = report.status == DriverStatus::kPaused || logged_status_ == DriverStatus::kPaused;
+  const bool pause =
+      report.status == DriverStatus::kPaused || logged_status_ == DriverStatus::kPaused;
   if (!pause && statuses_[report.status].Ask(sentence, now) != RepeatFilter::Answer::kPass) return;
   logged_status_ = report.status;
   logged_sentence_ = sentence;
@@ -53,32 +41,11 @@ void DriverLog::Status(const DriverReport& report, Time now) {
   log::Write(routine ? log::Level::kInfo : log::Level::kWarning, sentence);
 }
 
-void DriverLog::Health(const Gpu& gpu, Time now) {
-  GpuLines& lines = gpus_[gpu.identity.uuid];
-  std::vector<Reason> reasons = gpu.UnhealthyReasons();
-  if (reasons == lines.logged) return;
-  const std::string names = fmt::format("{}", fmt::join(NamesOf(reasons), ", "));
-  if (lines.health.Ask(names, now) != RepeatFilter::Answer::kPass) return;
-  lines.logged = std::move(reasons);
-  if (lines.logged.empty()) {
-    log::Info("GPU {} ({}) is healthy again", gpu.number, gpu.identity.uuid);
-  } else {
-    log::Warning("GPU {} ({}) is unhealthy: {}", gpu.number, gpu.identity.uuid, names);
-  }
-}
-
-void DriverLog::Xid(const Gpu& gpu, int xid, Time now) {
-  const XidMeaning meaning = MeaningOf(xid);
-  const RepeatFilter::Answer answer = gpus_[gpu.identity.uuid].xids[meaning.cause].Ask(std::to_string(xid), now);
-  if (answer == RepeatFilter::Answer::kHold) return;
-  log::Warning("GPU {} ({}): Xid {}: {}{}", gpu.number, gpu.identity.uuid, xid, meaning.description,
-               answer == RepeatFilter::Answer::kPass ? "" : "; further codes of its kind are counted, but not logged for a minute");
-}
-
 void DriverLog::Once(const Notice& notice) {
   if (noticed_.size() >= kMaxNotices || !noticed_.insert(notice.topic).second) return;
   log::Write(log::Level::kInfo, notice.text);
-  if (noticed_.size() == kMaxNotices) log::Warning("{} kinds of failed call have been logged; no more will be", kMaxNotices);
+  if (noticed_.size() == kMaxNotices)
+    log::Warning("{} kinds of failed call have been logged; no more will be", kMaxNotices);
 }
 
 }  // namespace gputally

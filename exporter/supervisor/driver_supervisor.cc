@@ -2,13 +2,12 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "supervisor/driver_child.h"
 #include "loop/now.h"
+#include "supervisor/driver_child.h"
 #include "supervisor/wire.h"
 
 namespace gputally {
 namespace {
-
 
 constexpr size_t kMaxLineBytes = 32U << 20U;
 // They must fit into the socket's buffer, since the loop does not wait for the child to read them.
@@ -16,7 +15,9 @@ constexpr size_t kMaxInstructionBytes = 96U << 10U;
 
 nvml::Handover HandoverAfter(const GpuReport& report, const Gpu& gpu, Time now) {
   const std::vector<Slice>& slices = report.usage.slices;
-  nvml::Handover handover{.uuid = gpu.identity.uuid, .time = slices.empty() ? now : slices.back().end, .sample_cursor = report.sample_cursor};
+  nvml::Handover handover{.uuid = gpu.identity.uuid,
+                          .time = slices.empty() ? now : slices.back().end,
+                          .sample_cursor = report.sample_cursor};
   if (gpu.tally[Reading::kProcesses]) {
     // Their activity was that of the period which has just been billed.
     for (GpuProcess& process : handover.processes.emplace(gpu.processes)) process.activity.reset();
@@ -35,8 +36,16 @@ DriverSupervisor::DriverSupervisor(EventLoop& loop, Node& node, nvml::Options op
       policy_(options_.interval, options_.timeout, options_.SlowPace()),
       quarantine_(options_.SlowPace()),
       restart_(loop, [this] { Start(); }),
-      silence_(loop, [this] { CheckSilence(); }) {
-  restart_.After({});
+      silence_(loop, [this] { CheckSilence(); }) {}
+
+void DriverSupervisor::Begin() {
+  if (!std::exchange(begun_, true) && wanted_) restart_.After({});
+}
+
+void DriverSupervisor::Restart(const std::string& reason) {
+  if (!child_ || child_->stopping()) return;
+  quarantine_.Clear();
+  Abandon(DriverStatus::kStarting, reason);
 }
 
 void DriverSupervisor::Pause(const std::string& reason) {
@@ -55,13 +64,15 @@ void DriverSupervisor::Resume() {
 }
 
 void DriverSupervisor::Stop() {
+  begun_ = true;
   wanted_ = false;
   restart_.Cancel();
   if (child_) child_->Stop();
 }
 
 bool DriverSupervisor::heard_from_all() const {
-  if (status() == DriverStatus::kOk) return std::ssize(heard_from_) >= node_.devices().driver().gpus;
+  if (status() == DriverStatus::kOk)
+    return std::ssize(heard_from_) >= node_.devices().driver().gpus;
   return status() != DriverStatus::kStarting;
 }
 
@@ -139,22 +150,16 @@ void DriverSupervisor::Handle(const GpuReport& report) {
   const Gpu* gpu = node_.Apply(report, now);
   if (gpu != nullptr) {
     handovers_[gpu->identity.uuid] = HandoverAfter(report, *gpu, now.steady);
-    log_.Health(*gpu, now.steady);
   } else {
-    const std::string text = "GPU " + std::to_string(report.identity.index) +
-                             " does not tell its UUID, so it has no series";
+    const std::string text =
+        "GPU " + std::to_string(report.identity.index) + " does not tell its UUID";
     log_.Once({text, text});
   }
   on_change_(gpu);
 }
 
 void DriverSupervisor::Handle(const XidReport& report) {
-  const Gpu* gpu = node_.devices().Find(report.uuid);
-  if (gpu == nullptr) return;
-  const Moment now = Now();
-  node_.ChangeDevices([&](Devices& devices) { devices.CountXid(report.uuid, report.xid, now.wall); });
-  log_.Xid(*gpu, report.xid, now.steady);
-  log_.Health(*gpu, now.steady);
+  node_.ChangeDevices([&](Devices& devices) { devices.CountXid(report.uuid, report.xid, Now()); });
   on_change_(nullptr);
 }
 
@@ -168,10 +173,12 @@ void DriverSupervisor::Handle(const SkippedGpu& gpu) {
 }
 
 void DriverSupervisor::Handle(const CrashReport& crash) {
-  if (crash.index < 0) return Abandon(DriverStatus::kCrashed, crash.call + " crashed the driver child");
+  if (crash.index < 0)
+    return Abandon(DriverStatus::kCrashed, crash.call + " crashed the driver child");
   const std::string what = fmt::format("{} on GPU {}", crash.call, crash.index);
   if (const auto length = quarantine_.OnCrash(crash.index, policy_.started(), Clock::now())) {
-    log::Warning("{} keeps crashing the driver's library; that GPU is left alone for {}", what, FormatDuration(*length));
+    log::Warning("{} keeps crashing the driver's library; that GPU is left alone for {}", what,
+                 FormatDuration(*length));
     policy_.ForgetFailures();
   }
   Abandon(DriverStatus::kCrashed, what + " crashed the driver child");
@@ -184,7 +191,8 @@ void DriverSupervisor::OnExit(const std::string& failure) {
   child_.reset();
   silence_.Cancel();
   if (wanted_) {
-    const Duration delay = policy_.NextDelay(/*list_changed=*/status() == DriverStatus::kStarting, Clock::now());
+    const Duration delay =
+        policy_.NextDelay(/*list_changed=*/status() == DriverStatus::kStarting, Clock::now());
     log::Debug("the next driver child starts in {}", FormatDuration(delay));
     restart_.After(delay);
   }
@@ -200,7 +208,8 @@ void DriverSupervisor::CheckSilence() {
   }
   const Time now = Clock::now();
   const ChildPolicy::Silence silence = policy_.CheckSilence(now);
-  const std::string detail = "the driver has not answered for " + FormatDuration(policy_.silence_limit());
+  const std::string detail =
+      "the driver has not answered for " + FormatDuration(policy_.silence_limit());
   switch (silence.kind) {
     case ChildPolicy::Silence::Kind::kGiveUp:
       return Abandon(DriverStatus::kHung, detail);
@@ -222,7 +231,6 @@ Time DriverSupervisor::MarkSilentGpusDown(Time now) {
       continue;
     }
     node_.ChangeDevices([&](Devices& devices) { devices.MarkDown(gpu.identity.uuid); });
-    log_.Health(gpu, now);
     on_change_(nullptr);
   }
   return next;

@@ -5,11 +5,11 @@
 #include <set>
 #include <string>
 
-#include "supervisor/child_policy.h"
 #include "loop/child_process.h"
 #include "loop/event_loop.h"
 #include "model/node.h"
 #include "sources/nvml/options.h"
+#include "supervisor/child_policy.h"
 #include "supervisor/driver_log.h"
 #include "supervisor/quarantine.h"
 
@@ -22,6 +22,10 @@ class DriverSupervisor {
   DriverSupervisor(EventLoop& loop, Node& node, nvml::Options options,
                    std::function<void(const Gpu*)> on_change);
 
+  // Starts the first child. Later calls do nothing.
+  void Begin();
+  // Replaces the child, so that the library lists the GPUs anew.
+  void Restart(const std::string& reason);
   // Stops the child, and starts none until Resume.
   void Pause(const std::string& reason);
   void Resume();
@@ -64,6 +68,7 @@ class DriverSupervisor {
   std::set<int> heard_from_;    // Indexes.
   std::map<int, Time> unread_;  // By index: until when this child leaves a GPU alone.
   std::optional<DriverReport> heartbeat_;
+  bool begun_ = false;
   bool wanted_ = true;
   ChildPolicy policy_;
   Quarantine quarantine_;

@@ -11,6 +11,7 @@ ProbeKeeper::ProbeKeeper(EventLoop& loop, Node& node, const Settings& settings,
       node_(node),
       path_(settings.path.cuda_probe),
       on_change_(std::move(on_change)),
+      urgent_retry_(6 * settings.collect.interval),
       retry_delay_(settings.collect.interval, std::chrono::minutes(10)),
       deadline_(settings.collect.timeout, std::chrono::minutes(2)) {
   // It runs beside NVML's start, not after it, unless it might wake a GPU.
@@ -27,7 +28,8 @@ void ProbeKeeper::Consider(const Gpu& gpu) {
 
 void ProbeKeeper::Cancel() {
   if (probe_) probe_->Cancel();
-  if (std::exchange(awaited_, false)) stamps_.clear();
+  awaited_ = false;
+  stamps_.clear();
 }
 
 void ProbeKeeper::Start() {
@@ -44,7 +46,7 @@ void ProbeKeeper::OnDone(const Probe::Result& result) {
   awaited_ = false;
   node_.host().RecordRead(Source::kCuda, result.failure, WallNow());
   if (result.report) {
-    node_.ChangeDevices([&](Devices& devices) { devices.SetCuda(*result.report); });
+    node_.ChangeDevices([&](Devices& devices) { devices.SetCuda(*result.report, Now()); });
     for (const CudaDevice& device : result.report->devices) stamps_.try_emplace(device.uuid);
   } else {
     deadline_.Next();
@@ -54,7 +56,10 @@ void ProbeKeeper::OnDone(const Probe::Result& result) {
     retry_delay_.Reset();
     logged_failure_.clear();
   } else {
-    retry_time_ = Clock::now() + retry_delay_.Next();
+    // While CUDA's error keeps the node drained, its end must be seen soon.
+    const bool urgent = result.report && StopsEveryJob(result.report->error);
+    retry_time_ =
+        Clock::now() + std::min(retry_delay_.Next(), urgent ? urgent_retry_ : Duration::max());
     // Where there is no driver, one line has said so already.
     const bool has_gpus = !node_.devices().gpus().empty();
     if (has_gpus && std::exchange(logged_failure_, result.failure) != result.failure) {

@@ -13,7 +13,7 @@
 namespace gputally {
 
 // Keeps the node's CUDA properties current. The probe runs at the start, and again only for a new
-// GPU, a new driver, a change of MIG mode, or after a failure.
+// GPU, a new driver, a change of MIG mode, or after a failure or a pause.
 class ProbeKeeper {
  public:
   ProbeKeeper(EventLoop& loop, Node& node, const Settings& settings,
@@ -22,7 +22,8 @@ class ProbeKeeper {
   // Call when a GPU has reported.
   void Consider(const Gpu& gpu);
 
-  // Stops a probe that is running. The next Consider may start another.
+  // Stops a probe that is running. The next Consider starts another, since a GPU may have been
+  // reset.
   void Cancel();
 
   bool has_child() const { return probe_ && probe_->running(); }
@@ -42,6 +43,7 @@ class ProbeKeeper {
   // By UUID, the circumstances in which each GPU was probed; empty if NVML had not yet told them.
   std::map<std::string, std::string> stamps_;
   std::optional<Time> retry_time_;
+  Duration urgent_retry_;
   Backoff retry_delay_;
   Backoff deadline_;
   std::string logged_failure_;

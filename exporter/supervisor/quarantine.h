@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+
 #include "loop/backoff.h"
 #include "model/time.h"
 

@@ -1,14 +1,20 @@
 #include "supervisor/source_runner.h"
 
 #include <algorithm>
+
 #include "base/log.h"
 #include "base/units.h"
 #include "loop/now.h"
 
 namespace gputally {
 
-SourceRunner::SourceRunner(EventLoop& loop, Node& node, std::vector<SourceRow> rows, Timing timing, std::function<void()> on_change)
-    : loop_(loop), node_(node), timing_(timing), on_change_(std::move(on_change)), timer_(loop, [this] { Poll(); }) {
+SourceRunner::SourceRunner(EventLoop& loop, Node& node, std::vector<SourceRow> rows, Timing timing,
+                           std::function<void()> on_change)
+    : loop_(loop),
+      node_(node),
+      timing_(timing),
+      on_change_(std::move(on_change)),
+      timer_(loop, [this] { Poll(); }) {
   for (SourceRow& row : rows) {
     row.forget(node_);
     sources_.emplace_back(std::move(row));
@@ -17,7 +23,9 @@ SourceRunner::SourceRunner(EventLoop& loop, Node& node, std::vector<SourceRow> r
 }
 
 bool SourceRunner::heard_from_all() const {
-  return std::ranges::all_of(sources_, [this](const Running& each) { return node_.host().sources().contains(each.row.source); });
+  return std::ranges::all_of(sources_, [this](const Running& each) {
+    return node_.host().sources().contains(each.row.source);
+  });
 }
 
 void SourceRunner::Poll() {
@@ -26,8 +34,11 @@ void SourceRunner::Poll() {
   for (Running& source : sources_) {
     if (!source.reading_since) {
       if (now + timing_.interval / 2 >= source.due) Read(source, now);
-    } else if (now - *source.reading_since >= timing_.timeout) {
-      Finish(source.row, {source.row.forget, "no answer within " + FormatDuration(timing_.timeout)});
+    } else if (now - *source.reading_since >=
+               timing_.timeout +
+                   (source.row.pace == Duration(0) ? timing_.interval : Duration(0))) {
+      Finish(source.row,
+             {source.row.forget, "no answer within " + FormatDuration(timing_.timeout)});
     }
   }
   // The page is rendered at every interval, even if every read blocks.
@@ -46,6 +57,7 @@ void SourceRunner::Read(Running& source, Time now) {
     post([this, &source, result] {
       source.reading_since.reset();
       Finish(source.row, result);
+      if (source.row.pace == Duration(0) && result.failure.empty()) Read(source, Clock::now());
     });
   });
   if (!started) return Finish(source.row, {source.row.forget, "no thread can be started"});

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "base/workers.h"
 #include "loop/event_loop.h"
 #include "model/node.h"
@@ -21,6 +22,8 @@ struct SourceRow {
   };
 
   Source source;
+  // With a pace of 0, `read` is called again as soon as it has returned, and should wait for news
+  // until the next interval.
   Duration pace;
   // Runs on a thread of its own, so it may block. It must own all that it uses, and throws to fail.
   std::function<Result()> read;
@@ -38,7 +41,8 @@ class SourceRunner {
     Duration timeout;
   };
 
-  SourceRunner(EventLoop& loop, Node& node, std::vector<SourceRow> rows, Timing timing, std::function<void()> on_change);
+  SourceRunner(EventLoop& loop, Node& node, std::vector<SourceRow> rows, Timing timing,
+               std::function<void()> on_change);
 
   // Whether every source has been read once, or has failed.
   bool heard_from_all() const;

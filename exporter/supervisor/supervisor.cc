@@ -4,9 +4,10 @@
 
 #include <cstdlib>
 
+#include "base/log.h"
 #include "base/units.h"
 #include "base/version.h"
-#include "base/log.h"
+#include "loop/now.h"
 #include "sources/host/host.h"
 #include "supervisor/source_table.h"
 
@@ -23,14 +24,23 @@ std::string HostName() {
   return uname(&system) == 0 ? system.nodename : "";
 }
 
-Node NodeFor(const Settings& settings) {
-  NodeOptions options{.host = {HostName(), Version(), settings.memory.fraction}, .devices = {settings.collect.let_sleep, settings.collect.skip_gpus}};
+Node NodeFor(const Settings& settings, const nvml::Options& pace) {
+  NodeOptions options{
+      .host = {HostName(), Version(), settings.memory.fraction},
+      .devices = {.may_sleep = settings.collect.let_sleep,
+                  .reads_links = settings.collect.nvlink,
+                  .skip_gpus = settings.collect.skip_gpus,
+                  .boot_id = ReadBootId(settings.path.procfs),
+                  .graces = Graces::For(pace.interval, pace.timeout, pace.SlowPace()),
+                  .xids = {settings.health.ignore_xids, settings.health.fault_xids}}};
   if (const Settings::Owners& owners = settings.owners; owners.enabled) {
-    options.owners = {owners.labels, owners.settle, owners.retain, static_cast<size_t>(owners.max_series)};
+    options.owners = {owners.labels, owners.settle, owners.retain,
+                      static_cast<size_t>(owners.max_series)};
   }
   options.pools.push_back(Pool::OfAllGpus(std::string(kDefaultPool)));
   for (const Settings::Pool& pool : settings.scheduler.pools) {
-    options.pools.push_back(pool.gpus.empty() ? Pool::OfNumbers(pool.name, pool.devices) : Pool::OfGpus(pool.name, pool.gpus));
+    options.pools.push_back(pool.gpus.empty() ? Pool::OfNumbers(pool.name, pool.devices)
+                                              : Pool::OfGpus(pool.name, pool.gpus));
   }
   return Node(std::move(options));
 }
@@ -43,7 +53,8 @@ nvml::Options OptionsFor(const Settings& settings) {
                         .interval = collect.interval,
                         .timeout = collect.timeout,
                         .let_sleep = collect.let_sleep,
-                        .sysfs = path.sysfs, .skip_gpus = collect.skip_gpus};
+                        .sysfs = path.sysfs,
+                        .skip_gpus = collect.skip_gpus};
   using enum nvml::Group;
   for (const auto& [group, on] : {std::pair(kCore, true),
                                   {kEcc, collect.ecc},
@@ -61,30 +72,45 @@ nvml::Options OptionsFor(const Settings& settings) {
   return options;
 }
 
+std::vector<SourceRow> RowsFor(const Settings& settings, const nvml::Options& pace,
+                               const HealthKeeper& keeper) {
+  std::vector<SourceRow> rows = SourcesFor(settings, pace);
+  if (std::optional<SourceRow> row = keeper.Row(pace.SlowPace())) rows.push_back(std::move(*row));
+  return rows;
+}
+
 }  // namespace
 
 Supervisor::Supervisor(EventLoop& loop, const Settings& settings, std::function<void()> on_change)
     : loop_(loop),
       on_change_(std::move(on_change)),
-      node_(NodeFor(settings)),
       options_(OptionsFor(settings)),
+      node_(NodeFor(settings, options_)),
+      keeper_(loop, node_, settings, [this] { OnChange(); }),
       ready_deadline_(loop,
                       [this] {
                         ready_ = true;
                         on_change_();
                       }),
       pause_end_(loop, [this] { Resume(); }),
+      driver_start_(loop, [this] { driver_.Begin(); }),
       driver_(loop, node_, options_,
               [this](const Gpu* gpu) {
                 if (gpu != nullptr && probe_) probe_->Consider(*gpu);
                 OnChange();
               }),
-      sources_(loop, node_, SourcesFor(settings, options_.SlowPace()), {options_.epoch, options_.interval, options_.timeout}, [this] { OnChange(); }) {
+      sources_(loop, node_, RowsFor(settings, options_, keeper_),
+               {options_.epoch, options_.interval, options_.timeout}, [this] { OnChange(); }) {
   if (settings.collect.cuda) probe_.emplace(loop, node_, settings, [this] { OnChange(); });
+  // The remembered energy counters should be in place before the GPUs first report, to show a
+  // reset.
+  driver_start_.After(settings.state.directory.empty() ? seconds(0) : seconds(1));
   ready_deadline_.After(std::min<Duration>(options_.timeout, seconds(30)) + seconds(2));
 }
 
 const Node& Supervisor::Snapshot() {
+  Review();
+  keeper_.SaveIfChanged();
   node_.Advance(Clock::now());
   ProcessStats process = ReadOwnProcessStats();
   process.dropped_log_lines = log::DroppedLines();
@@ -96,6 +122,7 @@ void Supervisor::Pause(Duration duration) {
   pause_end_.After(duration);
   if (probe_) probe_->Cancel();
   driver_.Pause("letting go of the driver for " + FormatDuration(duration));
+  keeper_.SaveIfChanged(/*counters_too=*/true);
 }
 
 void Supervisor::Resume() {
@@ -112,11 +139,24 @@ void Supervisor::ShutDown() {
   if (probe_) probe_->Cancel();
   driver_.Stop();
   node_.accounting().Flush();
+  keeper_.SaveIfChanged(/*counters_too=*/true);
   loop_.RunUntil([this] { return !has_children(); }, Clock::now() + seconds(2));
 }
 
+void Supervisor::Review() { keeper_.Take(node_.Review(Now())); }
+
 void Supervisor::OnChange() {
-  ready_ = ready_ || (driver_.heard_from_all() && sources_.heard_from_all() && (!probe_ || !probe_->awaited()));
+  if (node_.host().sources().contains(Source::kState) && !std::exchange(store_heard_, true)) {
+    node_.ChangeDevices([](Devices& devices) { devices.StopAwaitingRecord(); });
+    driver_.Begin();
+  }
+  if (const int arrivals = node_.devices().roster().arrivals();
+      std::exchange(arrivals_, arrivals) != arrivals) {
+    driver_.Restart("a GPU has joined the PCI bus");
+  }
+  Review();
+  ready_ = ready_ || (driver_.heard_from_all() && sources_.heard_from_all() &&
+                      (!probe_ || !probe_->awaited()));
   on_change_();
 }
 

@@ -8,8 +8,9 @@
 #include "loop/event_loop.h"
 #include "model/node.h"
 #include "supervisor/driver_supervisor.h"
-#include "supervisor/source_runner.h"
+#include "supervisor/health_keeper.h"
 #include "supervisor/probe_keeper.h"
+#include "supervisor/source_runner.h"
 
 namespace gputally {
 
@@ -21,12 +22,14 @@ class Supervisor {
 
   Node& node() { return node_; }
 
+  HealthKeeper& keeper() { return keeper_; }
+  // Draws the conclusions from a change to the devices, and takes their events.
+  void Review();
   // The node, brought up to this moment.
   const Node& Snapshot();
 
   // Whether every source has answered or failed once, or has had its time. It stays true.
   bool ready() const { return ready_; }
-
 
   // Lets go of the driver, and takes it again after `duration`.
   void Pause(Duration duration);
@@ -44,11 +47,15 @@ class Supervisor {
 
   EventLoop& loop_;
   std::function<void()> on_change_;
-  Node node_;
   nvml::Options options_;
+  Node node_;
+  HealthKeeper keeper_;
+  bool store_heard_ = false;
+  int arrivals_ = 0;
   bool ready_ = false;
   EventLoop::Timer ready_deadline_;
   EventLoop::Timer pause_end_;
+  EventLoop::Timer driver_start_;
   std::optional<ProbeKeeper> probe_;
   DriverSupervisor driver_;
   SourceRunner sources_;

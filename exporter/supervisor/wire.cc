@@ -22,7 +22,8 @@ using Json = nlohmann::json;
 
 GPUTALLY_MEMBERS(OwnerPaths, procfs, pod_logs, container_logs)
 GPUTALLY_MEMBERS(nvml::Handover, uuid, time, processes, sample_cursor)
-GPUTALLY_MEMBERS(nvml::Options, library, epoch, interval, timeout, groups, let_sleep, sysfs, owners, skip_gpus, quarantine, handovers)
+GPUTALLY_MEMBERS(nvml::Options, library, epoch, interval, timeout, groups, let_sleep, sysfs, owners,
+                 skip_gpus, quarantine, handovers)
 GPUTALLY_MEMBERS(DriverReport, status, detail, version, cuda_version, gpus)
 GPUTALLY_MEMBERS(GpuIdentity, index, uuid, name, pci_bus_id, minor, serial, vbios)
 GPUTALLY_MEMBERS(Owner, user, slurm_job, k8s_namespace, pod, container, unit)
@@ -33,7 +34,8 @@ GPUTALLY_MEMBERS(Slice, start, end, listed, holders, candidates, busy, joules)
 GPUTALLY_MEMBERS(Usage, processes, slices)
 GPUTALLY_MEMBERS(EnergyReading, counter, estimate, read_at, after_failure)
 GPUTALLY_MEMBERS(MigReport, uuid, profile, readings)
-GPUTALLY_MEMBERS(GpuReport, identity, condition, readings, energy, links, instances, usage, sample_cursor, repeated)
+GPUTALLY_MEMBERS(GpuReport, identity, condition, readings, energy, links, instances, usage,
+                 sample_cursor, repeated)
 GPUTALLY_MEMBERS(XidReport, uuid, xid)
 GPUTALLY_MEMBERS(SkippedGpu, index, pci_address)
 GPUTALLY_MEMBERS(CrashReport, index, call)
@@ -159,7 +161,8 @@ std::string Encode(const DriverMessage& message) {
 std::string_view EncodeCrash(int index, std::string_view call, CrashBuffer& buffer) {
   constexpr size_t kKind = 5;
   static_assert(std::is_same_v<std::variant_alternative_t<kKind, DriverMessage>, CrashReport>);
-  const char* end = fmt::format_to_n(buffer.data(), buffer.size(), "[{},[{},\"{}\"]]\n", kKind, index, call).out;
+  const char* end =
+      fmt::format_to_n(buffer.data(), buffer.size(), "[{},[{},\"{}\"]]\n", kKind, index, call).out;
   return {buffer.data(), end};
 }
 

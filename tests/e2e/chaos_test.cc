@@ -6,10 +6,10 @@
 #include <mutex>
 #include <random>
 
-#include "base/text.h"
 #include "e2e/harness/checks.h"
 #include "e2e/harness/process_tree.h"
 #include "support/spelling.h"
+#include "support/variable.h"
 
 namespace gputally {
 namespace {
@@ -22,14 +22,6 @@ constexpr milliseconds kStep(50);
 constexpr double kStaleSeconds = 3;
 
 double WallSeconds() { return static_cast<double>(fake::Now()) / 1e6; }
-
-unsigned Variable(const char* name, unsigned otherwise) {
-  const char* text = std::getenv(name);
-  if (text == nullptr) return otherwise;
-  const std::optional<unsigned> number = ParseNumber<unsigned>(text);
-  if (!number) throw std::invalid_argument(std::string(name) + " must be a whole number");
-  return *number;
-}
 
 // Does the damage, a step at a time.
 class Saboteur {
@@ -45,7 +37,8 @@ class Saboteur {
       if (OneIn(20)) gpu.Set(&Readings::pcie_replays, Below(1000));
       if (OneIn(200)) gpu.SetEnergyCounter(0);
       // Each is lower than the last, so that no two of them pass for a counter that rises.
-      if (OneIn(30)) gpu.Inject(Function::kDeviceGetTotalEccErrors, Fault::Wild(808'334'905 - step).Once());
+      if (OneIn(30))
+        gpu.Inject(Function::kDeviceGetTotalEccErrors, Fault::Wild(808'334'905 - step).Once());
       if (OneIn(100)) gpu.Inject(Function::kDeviceGetTotalEnergyConsumption, Fault::Wild(0).Once());
       if (step > heal_at_[gpu.index()] && OneIn(25)) {
         heal_at_[gpu.index()] = step + 1 + Below(OneIn(3) ? 120 : 20);
@@ -185,15 +178,20 @@ constexpr double kGrowthKib = 24 * 1024;
 #endif
 
 TEST(Chaos, EveryScrapeStaysValidTruthfulAndBounded) {
-  const unsigned seed = Variable("GPUTALLY_TEST_CHAOS_SEED", 1);
-  const auto steps = std::chrono::seconds(Variable("GPUTALLY_TEST_CHAOS_SECONDS", 12)) / kStep;
+  const unsigned seed = NumberFromEnvironment("GPUTALLY_TEST_CHAOS_SEED", 1);
+  const auto steps =
+      std::chrono::seconds(NumberFromEnvironment("GPUTALLY_TEST_CHAOS_SECONDS", 12)) / kStep;
   SCOPED_TRACE("seed " + std::to_string(seed));
   FakeNode node({.gpus = kGpus});
   Calendar calendar;
   calendar.Turn(node);
   const double start = WallSeconds();
   BlockablePipe log;
-  const Daemon daemon(node, {.settings = {{"collect.interval", "100ms"}, {"collect.timeout", "700ms"}, {"owners.retain", "2s"}, {"owners.max_series", "100"}}, .log_pipe = &log});
+  const Daemon daemon(node, {.settings = {{"collect.interval", "100ms"},
+                                          {"collect.timeout", "700ms"},
+                                          {"owners.retain", "2s"},
+                                          {"owners.max_series", "100"}},
+                             .log_pipe = &log});
   ASSERT_TRUE(AllAreUp(daemon, kGpus));
   Peak calm;
   calm.Measure(daemon.pid());

@@ -1,7 +1,9 @@
 // What one troublesome GPU may cost the others: nothing.
 
-#include <string>
 #include <gmock/gmock.h>
+
+#include <string>
+
 #include "e2e/harness/checks.h"
 #include "support/spelling.h"
 
@@ -34,7 +36,8 @@ TEST(Neighbours, LoseNoBusyOrHeldTimeToAGpuThatComesAndGoes) {
   const Scrape page = daemon.Page();
   const Where job(steady, {{"slurm_job", "7"}});
   EXPECT_NEAR(page.Sum("gputally_owner_busy_seconds_total", job), steady.TrueBusySeconds(), 0.02);
-  EXPECT_GT(page.Sum("gputally_owner_held_seconds_total", job), page.Sum(kObservedSeconds, Where(steady)) - 0.4);
+  EXPECT_GT(page.Sum("gputally_owner_held_seconds_total", job),
+            page.Sum(kObservedSeconds, Where(steady)) - 0.4);
 }
 
 class CrashingCall : public testing::TestWithParam<fake::Function> {};
@@ -53,17 +56,19 @@ TEST_P(CrashingCall, TakesDownOnlyItsOwnGpuWhichIsTriedAgainSeldom) {
   EXPECT_TRUE(daemon.Eventually(kUp, node.gpu(2), Eq(1)));
 }
 
-INSTANTIATE_TEST_SUITE_P(Neighbours, CrashingCall, testing::Values(kDeviceGetTemperature, kDeviceGetHandleByIndex_v2));
+INSTANTIATE_TEST_SUITE_P(Neighbours, CrashingCall,
+                         testing::Values(kDeviceGetTemperature, kDeviceGetHandleByIndex_v2));
 
 TEST(Neighbours, AFloodOfXidsCrowdsOutNoOtherLine) {
   FakeNode node({.gpus = 2});
   const Daemon daemon(node);
-  for (const FakeGpu& gpu : node.gpus()) ASSERT_TRUE(Eventually([&] { return gpu.EventRegistrations() > 0; }));
+  for (const FakeGpu& gpu : node.gpus())
+    ASSERT_TRUE(Eventually([&] { return gpu.EventRegistrations() > 0; }));
   for (unsigned xid = 1; xid < 1000; ++xid) node.gpu(0).RaiseXid(xid);
   ASSERT_TRUE(daemon.Eventually("gputally_gpu_xid_errors_total", {{"xid", "999"}}, Eq(1)));
   node.gpu(1).RaiseXid(48);
   EXPECT_TRUE(daemon.EventuallyLogs(node.gpu(1).uuid() + "): Xid 48"));
-  EXPECT_TRUE(daemon.EventuallyLogs(node.gpu(1).uuid() + ") is unhealthy"));
+  EXPECT_TRUE(daemon.EventuallyLogs(node.gpu(1).uuid() + "): unfit, xid 48"));
   node.ReloadDriver("590.1");
   EXPECT_TRUE(daemon.EventuallyLogs("driver 590.1"));
   EXPECT_GT(daemon.LogLines("but not logged"), 0);
@@ -73,14 +78,16 @@ TEST(SkippedGpus, AreNotReadNotScheduledAndNotMissed) {
   FakeNode node({.gpus = 4});
   node.gpu(0).Inject(kEvery, Fault::Crash());
   node.gpu(1).Hang();
-  const Daemon daemon(node, {.settings = {{"collect.skip_gpus", "0," + node.gpu(1).pci_bus_id() + "," + node.gpu(2).uuid()}}});
+  const Daemon daemon(node, {.settings = {{"collect.skip_gpus", "0," + node.gpu(1).pci_bus_id() +
+                                                                    "," + node.gpu(2).uuid()}}});
   ASSERT_TRUE(daemon.Observes(node.gpu(3), 0.5));
   const Scrape page = daemon.Page();
   EXPECT_EQ(page.Find(kUp).size(), 1);
   EXPECT_EQ(page.Value(kUp, {{"gpu", "3"}}), 1);
   EXPECT_EQ(page.Value("gputally_driver_gpus"), 1);
   EXPECT_EQ(page.Value("gputally_pci_gpus"), 1);
-  EXPECT_EQ(node.gpu(0).Calls() + node.gpu(1).Calls() + node.gpu(2).Calls(kDeviceGetTemperature), 0);
+  EXPECT_EQ(node.gpu(0).Calls() + node.gpu(1).Calls() + node.gpu(2).Calls(kDeviceGetTemperature),
+            0);
   for (int i = 0; i < 2; ++i) EXPECT_EQ(daemon.Run({"next"}).out, node.gpu(3).uuid() + "\n");
 }
 
@@ -99,7 +106,8 @@ TEST(SkippedGpus, WithAllOfThemSkippedTheDriverIsNotTakenForHung) {
   const Daemon daemon(node, options);
   ASSERT_TRUE(ReachesStatus(daemon, "ok"));
   const double restarts = daemon.Value(kRestarts).value();
-  ASSERT_TRUE(daemon.Grows("gputally_source_last_success_timestamp_seconds", {{"source", "nvml"}}, 3));
+  ASSERT_TRUE(
+      daemon.Grows("gputally_source_last_success_timestamp_seconds", {{"source", "nvml"}}, 3));
   EXPECT_EQ(daemon.Value(kRestarts), restarts);
 }
 

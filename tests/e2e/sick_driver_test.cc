@@ -174,7 +174,8 @@ TEST(SickDriver, ACallThatAlwaysCrashesIsRetriedEverLessOften) {
   EXPECT_TRUE(ReachesStatus(daemon, "crashed"));
   const auto start = std::chrono::steady_clock::now();
   const uint64_t tries = node.Calls(kInit_v2);
-  ASSERT_TRUE(Eventually([&] { return std::chrono::steady_clock::now() - start > std::chrono::seconds(3); }));
+  ASSERT_TRUE(Eventually(
+      [&] { return std::chrono::steady_clock::now() - start > std::chrono::seconds(3); }));
   EXPECT_LE(node.Calls(kInit_v2) - tries, 6);
   // The daemon's own word, since a slow machine makes any delay look long.
   for (const std::string delay : {"100ms", "200ms", "400ms", "800ms", "1s600ms"}) {

@@ -66,7 +66,7 @@ std::vector<Loss> Losses() {
       {{kDeviceGetMPSComputeRunningProcesses_v3, kDeviceGetMPSComputeRunningProcesses_v2}, {}},
       {{kDeviceGetProcessUtilization}, {}},
       {{kDeviceGetMaxMigDeviceCount}, {}},
-      {{kDeviceRegisterEvents}, {"xid"}},
+      {{kDeviceRegisterEvents}, {"xid_errors", "xid_last"}},
       {{kGpmQueryDeviceSupport}, gpm},
       {{kGpmSampleGet}, gpm},
       {{kGpmMetricsGet}, gpm},
@@ -162,8 +162,8 @@ TEST_P(MissingSymbol, CostsOnlyItsOwnSeries) {
                                {{kDeviceGetCurrentClocksEventReasons}, {}},
                                {{kDeviceGetComputeRunningProcesses_v3}, {}},
                                {{kDeviceGetGpuFabricInfoV}, {}},
-                               {{kEventSetCreate}, {"xid"}},
-                               {{kEventSetWait_v2}, {"xid"}},
+                               {{kEventSetCreate}, {"xid_errors", "xid_last"}},
+                               {{kEventSetWait_v2}, {"xid_errors", "xid_last"}},
                                {{kSystemGetDriverVersion}, {}},
                                {{kSystemGetCudaDriverVersion_v2}, {}}});
   FakeNode node({.sample_period = std::chrono::milliseconds(50)});

@@ -68,7 +68,11 @@ Bill Accounting::Enter(const std::string& uuid, const BillingPeriod& period) {
   bill.start = slices.empty() ? now.wall : now.WallAt(slices.front().start);
   bill.end = slices.empty() ? now.wall : now.WallAt(slices.back().end);
   ledger_->Post(bill, period.busy.has_value(), period.joules.has_value(), now.steady);
-  if (!period.listed) ledger_->DropGauges(uuid);
+  if (period.listed) {
+    presence_[uuid].Note(bill);
+  } else {
+    ledger_->DropGauges(uuid);
+  }
   return bill;
 }
 
@@ -118,6 +122,11 @@ const Ledger::Accounts& Accounting::AccountsOn(const Gpu& gpu) const {
 Accounting::GpuTotals Accounting::TotalsOf(const Gpu& gpu) const {
   const auto totals = totals_.find(gpu.identity.uuid);
   return totals == totals_.end() ? GpuTotals() : totals->second;
+}
+
+std::vector<Owner> Accounting::OwnersAt(const std::string& uuid, WallTime time) const {
+  const auto presence = presence_.find(uuid);
+  return presence == presence_.end() ? std::vector<Owner>() : presence->second.At(time);
 }
 
 Owner Accounting::Published(Owner owner) const {

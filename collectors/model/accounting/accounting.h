@@ -7,9 +7,11 @@
 #include <string>
 #include <utility>
 #include <vector>
+
 #include "model/accounting/allocation.h"
 #include "model/accounting/late_names.h"
 #include "model/accounting/ledger.h"
+#include "model/accounting/presence.h"
 #include "model/devices/devices.h"
 
 namespace gputally {
@@ -35,8 +37,8 @@ class Accounting {
   // Replaces all that this source has allocated.
   void SetAllocations(AllocationSource source, std::vector<Allocation> allocations);
   // Bills the period of a report that Devices has just taken. `leases` are those of that period.
-  void Post(const GpuReport& report, const Devices::Update& update,
-              std::vector<Allocation> leases, Moment now);
+  void Post(const GpuReport& report, const Devices::Update& update, std::vector<Allocation> leases,
+            Moment now);
   // For a GPU that has stopped answering: its owners' gauges become unknown.
   void Interrupt(const std::string& uuid);
   void Expire(Time now);
@@ -46,6 +48,7 @@ class Accounting {
   bool enabled() const { return ledger_.has_value(); }
   const Ledger::Accounts& AccountsOn(const Gpu& gpu) const;
   GpuTotals TotalsOf(const Gpu& gpu) const;
+  std::vector<Owner> OwnersAt(const std::string& uuid, WallTime time) const;
   // The owner without the labels that are not to be published.
   Owner Published(Owner owner) const;
 
@@ -61,6 +64,7 @@ class Accounting {
   std::map<AllocationSource, std::vector<Allocation>> allocations_;
   std::map<std::string, GpuTotals> totals_;
   std::map<std::string, LateNames> late_names_;
+  std::map<std::string, Presence> presence_;
   std::set<std::string> interrupted_;
 };
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+
 #include "model/accounting/owner.h"
 #include "model/time.h"
 

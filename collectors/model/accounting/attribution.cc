@@ -1,13 +1,12 @@
 #include "model/accounting/attribution.h"
 
-#include "model/accounting/stay.h"
-
 #include <algorithm>
 #include <set>
 
+#include "model/accounting/stay.h"
+
 namespace gputally {
 namespace {
-
 
 Tenant Nobody() { return {.owner = Owner::Unknown()}; }
 
@@ -30,7 +29,8 @@ std::optional<double> MeanWatts(const std::vector<Slice>& slices) {
 
 class Attributor {
  public:
-  Attributor(const Usage& usage, std::span<const Allocation> allocations, const std::function<Owner(Owner)>& publish)
+  Attributor(const Usage& usage, std::span<const Allocation> allocations,
+             const std::function<Owner(Owner)>& publish)
       : usage_(usage), allocations_(allocations), publish_(publish) {
     for (const Allocation& each : allocations) {
       if (each.IsAnonymous()) anonymous_[each.instance].push_back(&each);

@@ -4,9 +4,9 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <vector>
 
-#include <span>
 #include "model/accounting/allocation.h"
 #include "model/devices/report.h"
 

@@ -17,8 +17,7 @@ void Add(std::optional<double>& sum, std::optional<double> value) {
 
 }  // namespace
 
-void Ledger::Post(const Bill& bill, bool has_busy, bool has_energy,
-                  Time now) {
+void Ledger::Post(const Bill& bill, bool has_busy, bool has_energy, Time now) {
   DropGauges(bill.gpu);
   Accounts& accounts = accounts_[bill.gpu];
   for (const auto& [billed, charge] : bill.charges) {

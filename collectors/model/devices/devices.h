@@ -7,77 +7,122 @@
 #include <vector>
 
 #include "model/devices/cuda.h"
-#include "model/devices/gpu.h"
 #include "model/devices/report.h"
-#include "model/devices/skip_list.h"
+#include "model/devices/roster.h"
+#include "model/devices/xid_intake.h"
 
 namespace gputally {
 
 struct DevicesOptions {
   bool may_sleep = false;
+  bool reads_links = true;
   std::vector<std::string> skip_gpus;
+  std::string boot_id;
+  Graces graces;
+  XidOptions xids;
 };
 
-// The driver and the GPUs. A pointer to a Gpu is valid until the next change. Not thread-safe.
+// The driver and the GPUs, and what is wrong with them. A pointer to a Gpu is valid until the next
+// change. Not thread-safe.
 class Devices {
  public:
-  static constexpr size_t kMaxGpus = 256;
+  static constexpr size_t kMaxGpus = Roster::kMaxGpus;
 
   // What a report changed, as far as accounting needs to know.
   struct Update {
     const Gpu* gpu = nullptr;      // Null if the report has no UUID, or there is no room.
     std::optional<double> joules;  // Used since the previous report, if the GPU tells.
-    double undated_joules = 0;     // The part of them that nobody can be billed for.
+    double undated_joules = 0;     // The part of them for which the present owners must not pay.
     bool was_down = false;
   };
 
-  explicit Devices(const DevicesOptions& options = {}) : may_sleep_(options.may_sleep), skip_list_(options.skip_gpus) {}
+  // What clear-fault did.
+  struct Clearance {
+    std::vector<Fault> ended;
+    std::vector<Fault> standing;
+    bool forgotten = false;
+  };
 
+  explicit Devices(const DevicesOptions& options = {});
+
+  // From the driver child. The last two ignore a UUID that is not known.
   void Apply(const DriverReport& report);
-  // Adds a GPU that is not yet known, as down.
-  void Admit(const GpuIdentity& identity) { FindOrAdd(identity); }
-  Update Apply(const GpuReport& report, Time now);
-  // These three ignore a UUID that is not known.
-  void MarkDown(const std::string& uuid);
-  void CountXid(const std::string& uuid, int xid, WallTime now);
-  void ClearFault(const std::string& uuid);
+  void Admit(const GpuIdentity& identity) { roster_.Hear(identity, /*reported=*/false); }
+  Update Apply(const GpuReport& report, Moment now);
+  void Skip(const SkippedGpu& gpu) { roster_.Skip(gpu); }
   void CountDriverRestart() { ++driver_restarts_; }
-  void Skip(const SkippedGpu& gpu) { skipped_[gpu.index] = gpu.pci_address; }
-  // The addresses of the GPUs on the bus; nothing if it cannot be read.
-  void SetPciBus(std::optional<std::vector<std::string>> addresses) { bus_ = std::move(addresses); }
-  void SetCuda(CudaReport report) { cuda_ = std::move(report); }
+  void MarkDown(const std::string& uuid);
+  void CountXid(const std::string& uuid, int xid, Moment now);
+
+  // From the other sources. The bus is nothing if it cannot be read.
+  void SetPciBus(std::optional<PciGpus> bus, Time read) { roster_.SetBus(std::move(bus), read); }
+  void SetCuda(CudaReport report, Moment now);
+  void AddKernelEvents(const std::vector<KernelEvent>& records) { xids_.FromLog(records); }
+
+  // The kernel log's events wait from AwaitRecord until Recall or StopAwaitingRecord, since only
+  // the record tells which of them are old.
+  void AwaitRecord() { awaits_record_ = true; }
+  void StopAwaitingRecord() { awaits_record_ = false; }
+  void Recall(HealthRecord record, WallTime now);
+  HealthRecord Record() const;
+
+  // From an operator. They take the number of a GPU that exists.
+  void Drain(int number, std::string reason, Moment now);
+  Clearance ClearFault(int number, const std::string& who, WallTime now);
+
+  // Draws all conclusions that depend on the time, or on several GPUs. Call it after each change,
+  // and at every interval. Returns whether GPUs have gone or been renumbered.
+  bool Review(Moment now);
+  std::vector<Event> TakeEvents() { return std::exchange(events_, {}); }
 
   // While the driver is not up, its version is the last one seen.
   const DriverReport& driver() const { return driver_; }
   bool driver_up() const { return driver_.status == DriverStatus::kOk; }
+  // Whether it has been down for longer than a restart takes, and not for a pause or for sleep.
+  bool driver_has_failed() const { return driver_has_failed_; }
   double driver_restarts() const { return driver_restarts_; }
   bool may_sleep() const { return may_sleep_; }
   // How many GPUs the driver lists, and the PCI bus. Skipped ones count in neither.
-  int listed_gpus() const { return driver_.gpus - static_cast<int>(skipped_.size()); }
-  std::optional<double> pci_gpus() const;
+  int listed_gpus() const { return driver_.gpus - roster_.skipped(); }
+  std::optional<double> pci_gpus() const { return roster_.CountOnBus(); }
+  const Roster& roster() const { return roster_; }
+  const XidIntake::SwitchErrors& switch_errors() const { return xids_.switch_errors(); }
   const std::optional<CudaReport>& cuda() const { return cuda_; }
-  // In order of their numbers.
-  const std::vector<Gpu>& gpus() const { return gpus_; }
+  // Those that have told their UUID, in order of their numbers.
+  const std::vector<Gpu>& gpus() const { return roster_.gpus(); }
+  // The nameless ones too.
+  std::vector<const Gpu*> AllGpus() const;
 
-  // By UUID, or by number.
+  // By UUID, number or PCI address.
   const Gpu* Find(std::string_view name) const;
   // Whether every GPU that the driver counts has told who it is.
-  bool KnowsEveryGpu() const;
+  bool KnowsEveryGpu() const { return driver_up() && std::ssize(gpus()) >= listed_gpus(); }
   // Nothing for a board in MIG mode: CUDA then describes one instance under the board's UUID.
   const CudaDevice* CudaDeviceOf(const Gpu& gpu) const;
 
  private:
-  Gpu* WithUuid(std::string_view uuid);
-  Gpu* FindOrAdd(const GpuIdentity& identity);
+  Gpu& Numbered(int number);
+  void ReviewPresence(Gpu& gpu, Moment now);
+  void CollectEvents(Gpu& gpu, WallTime now);
 
   bool may_sleep_;
-  SkipList skip_list_;
+  bool reads_links_;
+  std::string boot_id_;
+  Graces graces_;
+  Roster roster_;
+  XidIntake xids_;
   DriverReport driver_;
   double driver_restarts_ = 0;
-  std::map<int, std::string> skipped_;  // PCI addresses, by index.
-  std::optional<std::vector<std::string>> bus_;
+  bool driver_reloaded_ = false;           // Since the last Review.
+  std::optional<Time> driver_down_since_;  // Neither this nor a GPU's time runs during a pause.
+  bool driver_has_failed_ = false;
   std::optional<CudaReport> cuda_;
-  std::vector<Gpu> gpus_;
+  bool awaits_record_ = false;
+  std::vector<Event> events_;
 };
+
+// Whether this error of cudart's means that no job can start on the node. Most others are about the
+// probe's own surroundings, such as its sandbox or a driver older than its runtime.
+bool StopsEveryJob(std::string_view cuda_error);
 
 }  // namespace gputally

@@ -5,7 +5,18 @@
 namespace gputally {
 
 enum class DriverStatus {
-  kOk, kStarting, kNoLibrary, kNotLoaded, kVersionMismatch, kNoPermission, kError, kHung, kCrashed, kPaused, kAsleep, kCount,
+  kOk,
+  kStarting,
+  kNoLibrary,
+  kNotLoaded,
+  kVersionMismatch,
+  kNoPermission,
+  kError,
+  kHung,
+  kCrashed,
+  kPaused,
+  kAsleep,
+  kCount,
 };
 
 inline constexpr Term<DriverStatus> kDriverStatuses[] = {
@@ -16,16 +27,21 @@ inline constexpr Term<DriverStatus> kDriverStatuses[] = {
     {DriverStatus::kNotLoaded, "not_loaded", "The NVIDIA kernel module is not loaded.",
      "Run nvidia-smi as root, and read dmesg."},
     {DriverStatus::kVersionMismatch, "version_mismatch",
-     "The library and the kernel module differ, as after an upgrade.", "Reload the module, or reboot."},
-    {DriverStatus::kNoPermission, "no_permission", "gputally may not open the driver's device files.",
+     "The library and the kernel module differ, as after an upgrade.",
+     "Reload the module, or reboot."},
+    {DriverStatus::kNoPermission, "no_permission",
+     "gputally may not open the driver's device files.",
      "Check their modes in /dev, and its user's groups."},
-    {DriverStatus::kError, "error", "The driver failed.", "gputally keeps trying; its log and dmesg may say why."},
-    {DriverStatus::kHung, "hung", "The driver does not answer.", "gputally keeps trying; dmesg may say why."},
+    {DriverStatus::kError, "error", "The driver failed.",
+     "gputally keeps trying; its log and dmesg may say why."},
+    {DriverStatus::kHung, "hung", "The driver does not answer.",
+     "gputally keeps trying; dmesg may say why."},
     {DriverStatus::kCrashed, "crashed", "A call into the driver's library crashed.",
      "gputally keeps trying; its log names the call."},
     {DriverStatus::kPaused, "paused", "An operator has told gputally to let go of the driver.",
      "The pause ends by itself, or with gputally resume."},
-    {DriverStatus::kAsleep, "asleep", "The GPUs are suspended, and collect.let_sleep leaves them so."},
+    {DriverStatus::kAsleep, "asleep",
+     "The GPUs are suspended, and collect.let_sleep leaves them so."},
 };
 static_assert(IsComplete(kDriverStatuses));
 

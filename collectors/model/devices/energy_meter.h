@@ -38,6 +38,9 @@ class EnergyMeter {
   // The GPU has had a fault, which a reset that still awaits confirmation came too early to cure.
   void ForgetAbsence() { away_ = false; }
 
+  // Whether the counter fell while the GPU was away, and the next read is to confirm that.
+  bool MayHaveBeenReset() const { return away_ && doubt_ && IsFall(doubt_->mark); }
+
   double total() const { return total_; }
 
   // The last accepted value of the hardware's counter, in joules.

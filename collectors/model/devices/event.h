@@ -3,27 +3,42 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "model/accounting/owner.h"
 #include "model/time.h"
 #include "model/vocabulary.h"
 
 namespace gputally {
 
-enum class EventKind { kXid, kSxid, kFault, kCured, kCleared, kReplaced, kForgotten, kNewMachine, kCount };
+enum class EventKind {
+  kXid,
+  kSxid,
+  kFault,
+  kCured,
+  kCleared,
+  kReplaced,
+  kForgotten,
+  kNewMachine,
+  kCount
+};
 
 inline constexpr Term<EventKind> kEventKinds[] = {
     {EventKind::kXid, "xid", "The driver reported an Xid, harmless or not."},
     {EventKind::kSxid, "sxid", "An NVSwitch reported an error, harmless or not."},
     {EventKind::kFault, "fault", "A GPU became unfit, or was drained."},
-    {EventKind::kCured, "cured", "A fault ended by itself, or with a reset, a driver reload or a reboot."},
+    {EventKind::kCured, "cured",
+     "A fault ended by itself, or with a reset, a driver reload or a reboot."},
     {EventKind::kCleared, "cleared", "An operator ended a fault with clear-fault."},
     {EventKind::kReplaced, "replaced", "A new board took the place of a missing one."},
     {EventKind::kForgotten, "forgotten", "An operator had a missing GPU forgotten."},
-    {EventKind::kNewMachine, "new_machine", "None of the remembered GPUs is there, and others are."},
+    {EventKind::kNewMachine, "new_machine",
+     "None of the remembered GPUs is there, and others are."},
 };
 static_assert(IsComplete(kEventKinds));
 
-constexpr const Term<EventKind>& TermOf(EventKind kind) { return kEventKinds[static_cast<size_t>(kind)]; }
+constexpr const Term<EventKind>& TermOf(EventKind kind) {
+  return kEventKinds[static_cast<size_t>(kind)];
+}
 
 // Something that happened to a GPU or to the node. Names are text, so that one which a later
 // release has stored can still be shown.
@@ -49,7 +64,8 @@ struct EventQuery {
   size_t limit = 10'000;  // Of more, the newest are given.
 
   bool Matches(const Event& event) const {
-    return event.time >= since && (gpu.empty() || !event.gpu || gpu == std::to_string(*event.gpu) || gpu == event.uuid || gpu == event.pci_address);
+    return event.time >= since && (gpu.empty() || !event.gpu || gpu == std::to_string(*event.gpu) ||
+                                   gpu == event.uuid || gpu == event.pci_address);
   }
 };
 

@@ -1,26 +1,21 @@
 #include "model/devices/gpu.h"
 
-#include "model/devices/xid.h"
+#include "model/devices/pci_address.h"
 
 namespace gputally {
+
 namespace {
 
-struct Symptom {
-  Reading reading;
-  Reason reason;
-  bool lasts = false;  // A failed read does not cure it; only a read of 0 does.
-};
-
-// Each makes the GPU unhealthy while it is above 0.
-constexpr Symptom kSymptoms[] = {
-    {Reading::kEccUncorrected, Reason::kEccUncorrected, true},
-    {Reading::kRemapPending, Reason::kRemapPending, true},
-    {Reading::kRemapFailed, Reason::kRemapFailed, true},
-    {Reading::kRetirementPending, Reason::kRetirementPending, true},
-    {Reading::kRecoveryAction, Reason::kRecoveryAction},
-    {Reading::kThrottledHwThermal, Reason::kHwThermal},
-    {Reading::kThrottledHwPowerBrake, Reason::kHwPowerBrake},
-};
+// A link that the driver no longer knows is not in the report, and so is not up.
+std::optional<int> LinksUpIn(const GpuReport& report) {
+  if (report.readings[Reading::kMigEnabled] == 1) return std::nullopt;
+  int up = 0;
+  for (const auto& [link, readings] : report.links) {
+    if (!readings[Reading::kNvLinkUp]) return std::nullopt;
+    up += readings[Reading::kNvLinkUp] == 1 ? 1 : 0;
+  }
+  return up;
+}
 
 }  // namespace
 
@@ -35,7 +30,6 @@ std::optional<EnergyMeter::Step> Gpu::Update(const GpuReport& unfiltered, Time n
   std::optional<EnergyMeter::Step> energy;
   if (report.energy) {
     energy = energy_meter.Advance(*report.energy, now);
-    if (energy->reset_while_away) hardware_xid.reset();
     std::optional<double>& invalid = readings[Reading::kInvalidReadings];
     if (energy->invalid > 0) invalid = invalid.value_or(0) + energy->invalid;
   }
@@ -44,15 +38,15 @@ std::optional<EnergyMeter::Step> Gpu::Update(const GpuReport& unfiltered, Time n
     return energy;
   }
 
-  identity = report.identity;
+  // A call that fails now must not make us forget what the GPU has said before.
+  const GpuIdentity before = std::exchange(identity, report.identity);
+  if (identity.name.empty()) identity.name = before.name;
+  if (identity.pci_bus_id.empty()) identity.pci_bus_id = before.pci_bus_id;
   has_energy = energy.has_value();
   tally.Update(readings);
-  for (const Symptom& symptom : kSymptoms) {
-    const std::optional<double>& value = readings[symptom.reading];
-    if (value || !symptom.lasts) symptoms[symptom.reading] = value > 0;
-  }
   rates.Update(tally, now);
   UpdateParts(report, now);
+  links_up = LinksUpIn(report);
   processes.clear();
   for (const GpuProcess& process : report.usage.processes) {
     if (process.running) processes.push_back(process);
@@ -94,33 +88,30 @@ void Gpu::DropGauges(const Readings& increments) {
   for (auto& [id, instance] : instances) instance.Suspend();
   processes.clear();
   rates = {};
-}
-
-void Gpu::CountXid(int xid, WallTime now) {
-  xids[xid] = {xids[xid].count + 1, now};
-  if (!hardware_xid && MeaningOf(xid).cause == XidCause::kHardware) hardware_xid = xid;
-  if (MeaningOf(xid).cause == XidCause::kHardware) energy_meter.ForgetAbsence();
-}
-
-void Gpu::ClearFault() {
-  hardware_xid.reset();
-  // A symptom that the latest reading still shows is kept. The others were only remembered because
-  // their reading had begun to fail.
-  for (const Reading reading : Readings::Keys()) symptoms[reading] &= tally.Latest(reading) > 0;
+  health.DropSuspicions();
+  links_up.reset();
+  links_have_come_up = false;
 }
 
 std::vector<Reason> Gpu::UnhealthyReasons() const {
   std::vector<Reason> reasons;
   if (!up()) reasons.push_back(Reason::kDown);
-  if (hardware_xid) reasons.push_back(Reason::kXid);
-  for (const Symptom& symptom : kSymptoms) {
-    if (up() && symptoms[symptom.reading]) reasons.push_back(symptom.reason);
+  for (const GpuHealth::Problem& problem : health.problems()) {
+    const Reason reason = problem.fault.reason;
+    if (reason != Reason::kDown && (reasons.empty() || reasons.back() != reason))
+      reasons.push_back(reason);
   }
   return reasons;
 }
 
 bool Gpu::IsNamed(std::string_view name) const {
-  return name == identity.uuid || name == std::to_string(number);
+  if (name.empty()) return false;
+  if (name == identity.uuid || name == std::to_string(number)) return true;
+  return name.find(':') != std::string_view::npos && CanonicalPciAddress(name) == PciAddress();
+}
+
+std::string Gpu::PciAddress() const {
+  return CanonicalPciAddress(identity.pci_bus_id).value_or("");
 }
 
 }  // namespace gputally

@@ -8,11 +8,14 @@
 
 #include "model/devices/counter_filter.h"
 #include "model/devices/energy_meter.h"
+#include "model/devices/gpu_health.h"
 #include "model/devices/load_history.h"
 #include "model/devices/rates.h"
 #include "model/devices/reason.h"
 #include "model/devices/report.h"
 #include "model/devices/tally.h"
+#include "model/devices/xid.h"
+#include "model/devices/xid_matcher.h"
 
 namespace gputally {
 
@@ -36,7 +39,7 @@ struct XidCount {
 // All that is known about one GPU. The record stays when the driver child is replaced, and when
 // the GPU itself goes away. Only Devices changes it.
 struct Gpu {
-  int number = 0;  // Its NVML index when first seen: the `gpu` label.
+  int number = 0;  // The `gpu` label: its NVML index when first seen, if no other had that.
   GpuIdentity identity;
   GpuCondition condition = GpuCondition::kLost;
   Time last_report;
@@ -51,8 +54,22 @@ struct Gpu {
   LoadHistory load;
 
   std::map<int, XidCount> xids;
-  std::optional<int> hardware_xid;  // The first since the GPU was last known to be sound.
-  EnumArray<Reading, bool> symptoms;
+  EnumArray<XidCause, double> xid_events;
+  XidMatcher xid_matcher;
+  std::optional<std::pair<int, Time>> doubtful_xid;  // The latest that may yet prove fatal.
+
+  GpuHealth health;
+  // False while it may have been reset, or have come back, without our knowing yet.
+  bool verdict_is_current = false;
+  std::optional<Time> down_since;
+  std::optional<WallTime> cured;    // See KnownGpu.
+  std::optional<Time> last_reset;   // The latest that a reset which we have seen can have been.
+  std::optional<Time> reload_seen;  // In the kernel log, since the GPU last answered.
+  // Nothing if the state of a link is not known, or if MIG mode has switched the links off.
+  std::optional<int> links_up;
+  int most_links = 0;
+  bool links_have_come_up = false;  // All of them, since it was last down.
+  bool has_recovery_field = false;
 
   std::vector<GpuProcess> processes;
 
@@ -69,16 +86,14 @@ struct Gpu {
   // Forgets all that describes the present; counters stay.
   void MarkDown();
 
-  void CountXid(int xid, WallTime now);
-
-  void ClearFault();
-
-  // Why it should get no work; empty if it is healthy.
+  // Why it should get no work, be it a fault or only suspected; empty if it is healthy.
   std::vector<Reason> UnhealthyReasons() const;
   bool healthy() const { return UnhealthyReasons().empty(); }
 
-  // Its UUID, or its number in decimal.
+  // Its UUID, its number in decimal, or its PCI address.
   bool IsNamed(std::string_view name) const;
+  // As sysfs writes it; empty if it is not known.
+  std::string PciAddress() const;
 
  private:
   void DropGauges(const Readings& increments);

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "model/devices/reason.h"
 #include "model/devices/report.h"
 #include "model/time.h"

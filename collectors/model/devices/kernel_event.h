@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+
 #include "model/devices/health_record.h"
 
 namespace gputally {

@@ -20,7 +20,8 @@ std::optional<unsigned> TakeLast(std::string_view& text, char separator) {
 }  // namespace
 
 std::optional<std::string> CanonicalPciAddress(std::string_view text) {
-  const std::optional<unsigned> function = text.find('.') == std::string_view::npos ? 0 : TakeLast(text, '.');
+  const std::optional<unsigned> function =
+      text.find('.') == std::string_view::npos ? 0 : TakeLast(text, '.');
   const std::optional<unsigned> device = TakeLast(text, ':');
   const std::optional<unsigned> bus = TakeLast(text, ':');
   const std::optional<unsigned> domain = text.empty() ? 0 : TakeLast(text, ':');

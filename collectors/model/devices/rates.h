@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <utility>
+
 #include "model/devices/tally.h"
 #include "model/time.h"
 

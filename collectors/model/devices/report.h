@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "model/accounting/owner.h"
-#include "model/devices/reading.h"
 #include "model/devices/driver_status.h"
+#include "model/devices/reading.h"
 #include "model/time.h"
 
 // What the driver child tells the serving process.
@@ -86,7 +86,7 @@ struct GpuReport {
   std::optional<std::map<int, MigReport>> instances;  // By GPU instance id.
   Usage usage;
   std::optional<Duration> sample_cursor;  // The driver's time of the last sample counted.
-  EnumArray<Reading, bool> repeated;  // Hardware counters, links' too, that were not read anew.
+  EnumArray<Reading, bool> repeated;      // Hardware counters, links' too, that were not read anew.
 };
 
 struct XidReport {
@@ -113,6 +113,7 @@ struct Notice {
 };
 
 // A GPU's identity comes ahead of its first report, which may never be finished.
-using DriverMessage = std::variant<DriverReport, GpuIdentity, GpuReport, XidReport, SkippedGpu, CrashReport, Notice>;
+using DriverMessage =
+    std::variant<DriverReport, GpuIdentity, GpuReport, XidReport, SkippedGpu, CrashReport, Notice>;
 
 }  // namespace gputally

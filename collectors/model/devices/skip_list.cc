@@ -1,8 +1,9 @@
 #include "model/devices/skip_list.h"
 
-#include <optional>
 #include <cctype>
 #include <charconv>
+#include <optional>
+
 #include "model/devices/pci_address.h"
 
 namespace gputally {

@@ -15,7 +15,9 @@ inline constexpr Term<XidCause> kXidCauses[] = {
 };
 static_assert(IsComplete(kXidCauses));
 
-constexpr const Term<XidCause>& TermOf(XidCause cause) { return kXidCauses[static_cast<size_t>(cause)]; }
+constexpr const Term<XidCause>& TermOf(XidCause cause) {
+  return kXidCauses[static_cast<size_t>(cause)];
+}
 
 struct XidMeaning {
   int xid = 0;
@@ -31,7 +33,8 @@ XidMeaning MeaningOf(int xid);
 
 inline constexpr int kXidFellOffBus = 79;
 
-// NVML sends these once for each channel that is open on the GPU, so one event can arrive many times.
+// NVML sends these once for each channel that is open on the GPU, so one event can arrive many
+// times.
 constexpr bool IsSentForEachChannel(int xid) { return xid == kXidFellOffBus || xid == 120; }
 
 }  // namespace gputally

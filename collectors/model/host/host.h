@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+
 #include "model/host/memory.h"
 #include "model/host/source.h"
 #include "model/time.h"

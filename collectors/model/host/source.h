@@ -17,11 +17,15 @@ inline constexpr Term<Source> kSources[] = {
      "Run gputally-cuda-probe by hand, or switch off collect.cuda."},
     {Source::kJobMap, "job_map", "The files in owners.job_map_dir.",
      "Mend the file that the log names."},
-    {Source::kKernelLog, "kernel_log", "The kernel's Xid and SXid records.", "Give gputally the log as the service does, or set path.kmsg to nothing."},
-    {Source::kState, "state", "The store, which remembers faults, drains, GPUs and events.", "The log says what is wrong with state.directory."},
+    {Source::kKernelLog, "kernel_log", "The kernel's Xid and SXid records.",
+     "Give gputally the log as the service does, or set path.kmsg to nothing."},
+    {Source::kState, "state", "The store, which remembers faults, drains, GPUs and events.",
+     "The log says what is wrong with state.directory."},
 };
 static_assert(IsComplete(kSources));
 
-constexpr const Term<Source>& TermOf(Source source) { return kSources[static_cast<size_t>(source)]; }
+constexpr const Term<Source>& TermOf(Source source) {
+  return kSources[static_cast<size_t>(source)];
+}
 
 }  // namespace gputally

@@ -21,6 +21,9 @@ class Balancer {
   // Adds a device that is down, and returns its position.
   size_t Add() { return Insert(devices_.size()); }
   size_t Insert(size_t position);
+  void Erase(size_t position) {
+    devices_.erase(devices_.begin() + static_cast<ptrdiff_t>(position));
+  }
 
   // A device that comes up starts level with the least busy one.
   void SetUp(size_t device, bool up);

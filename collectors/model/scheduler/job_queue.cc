@@ -12,11 +12,13 @@ class JobQueue::Round {
   Round(const Devices& devices, const std::vector<Pool>& pools, Leases& leases,
         const LeaseLimits& limits, Time now)
       : knows_every_gpu_(devices.KnowsEveryGpu()), leases_(leases), limits_(limits), now_(now) {
-    for (const Gpu& gpu : devices.gpus()) candidates_.emplace(&gpu, Candidate{&gpu, OccupancyOf(gpu)});
+    for (const Gpu& gpu : devices.gpus())
+      candidates_.emplace(&gpu, Candidate{&gpu, OccupancyOf(gpu)});
     for (const Pool& pool : pools) {
       std::vector<Candidate*>& members = pools_[pool.name()];
       if (!pool.holds_gpus()) continue;
-      for (const std::string& uuid : pool.devices()) members.push_back(&candidates_.at(devices.Find(uuid)));
+      for (const std::string& uuid : pool.devices())
+        members.push_back(&candidates_.at(devices.Find(uuid)));
     }
   }
 
@@ -33,7 +35,8 @@ class JobQueue::Round {
 
     Placement placement = Place(pools_.at(application.pool), job);
     if (placement.suitable.size() >= job.gpus) {
-      if (leases_.CountOf(application.uid) >= limits_.of_a_user || leases_.active().size() >= limits_.in_all) {
+      if (leases_.CountOf(application.uid) >= limits_.of_a_user ||
+          leases_.active().size() >= limits_.in_all) {
         return Decision{kOverLimit, application};
       }
       placement.suitable.resize(job.gpus);
@@ -44,7 +47,8 @@ class JobQueue::Round {
 
     // A job that was waiting before a restart may wait for a lost GPU, which this daemon never saw.
     const bool hopeless = knows_every_gpu_ && !entry.returned && !placement.IsPossible(job);
-    const bool stays = application.wait || (now_ < entry.arrival + kReadingLag && MayBeFreeAlready(placement));
+    const bool stays =
+        application.wait || (now_ < entry.arrival + kReadingLag && MayBeFreeAlready(placement));
     if (hopeless || !stays) return Decision{kNoRoom, application, std::move(placement)};
     for (const Gpu* gpu : placement.Awaited(job)) candidates_.at(gpu).awaited = true;
     if (!application.wait || std::exchange(entry.waits, true)) return std::nullopt;
@@ -65,8 +69,12 @@ class JobQueue::Round {
 
   void Grant(const Entry& entry, const std::vector<const Gpu*>& gpus) {
     const Application& application = entry.application;
-    Lease lease{.process = entry.process(), .uid = application.uid, .owner = *entry.owner,
-                .memory = application.job.memory, .exclusive = application.job.exclusive, .start = now_};
+    Lease lease{.process = entry.process(),
+                .uid = application.uid,
+                .owner = *entry.owner,
+                .memory = application.job.memory,
+                .exclusive = application.job.exclusive,
+                .start = now_};
     for (const Gpu* gpu : gpus) {
       lease.gpus.push_back(gpu->identity.uuid);
       candidates_.at(gpu).occupancy.Add(lease.On(gpu->identity.uuid));
@@ -102,7 +110,8 @@ void JobQueue::Add(Application application, Time now) {
   });
   const bool returned = place != entries_.end();
   if (returned) place = entries_.erase(place);
-  entries_.insert(place, {.application = std::move(application), .arrival = now, .returned = returned});
+  entries_.insert(place,
+                  {.application = std::move(application), .arrival = now, .returned = returned});
 }
 
 void JobQueue::Identify(uint64_t ticket, const ProcessIdentity& identity) {
@@ -133,13 +142,15 @@ std::vector<Decision> JobQueue::Decide(const Devices& devices, const std::vector
 }
 
 bool JobQueue::NeedsAnotherLook() const {
-  return std::ranges::any_of(entries_, [](const Entry& each) { return each.owner && !each.application.wait; });
+  return std::ranges::any_of(
+      entries_, [](const Entry& each) { return each.owner && !each.application.wait; });
 }
 
 size_t JobQueue::CountWaiting() const { return std::ranges::count_if(entries_, &Entry::waits); }
 
 size_t JobQueue::CountWaiting(std::string_view pool) const {
-  return std::ranges::count_if(entries_, [&](const Entry& each) { return each.waits && each.application.pool == pool; });
+  return std::ranges::count_if(
+      entries_, [&](const Entry& each) { return each.waits && each.application.pool == pool; });
 }
 
 std::vector<ProcessId> JobQueue::Places() const {

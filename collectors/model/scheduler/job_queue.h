@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "model/devices/devices.h"
 #include "model/scheduler/leases.h"
 #include "model/scheduler/placement.h"
@@ -55,8 +56,8 @@ class JobQueue {
 
   // Goes through the queue, and grants what it can. A job is told only once that it waits. The cost
   // grows with the sum of the jobs, the leases and the GPUs' processes.
-  std::vector<Decision> Decide(const Devices& devices, const std::vector<Pool>& pools, Leases& leases,
-                               const LeaseLimits& limits, Time now);
+  std::vector<Decision> Decide(const Devices& devices, const std::vector<Pool>& pools,
+                               Leases& leases, const LeaseLimits& limits, Time now);
 
   bool empty() const { return entries_.empty(); }
   // Whether a job that will not wait is being given a moment more; see kReadingLag.

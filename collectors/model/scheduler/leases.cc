@@ -11,7 +11,13 @@ constexpr size_t kMaxEnded = 4096;
 }  // namespace
 
 Allocation Lease::On(const std::string& uuid) const {
-  return {.gpu = uuid, .owner = owner, .start = start, .source = AllocationSource::kLease, .process = process, .memory = memory, .exclusive = exclusive};
+  return {.gpu = uuid,
+          .owner = owner,
+          .start = start,
+          .source = AllocationSource::kLease,
+          .process = process,
+          .memory = memory,
+          .exclusive = exclusive};
 }
 
 void Leases::Grant(Lease lease, Time now) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <vector>
+
 #include "model/accounting/allocation.h"
 #include "model/devices/gpu.h"
 

@@ -35,6 +35,16 @@ void Pool::Follow(const Gpu& gpu, bool healthy) {
   balancer_.SetUp(*position, healthy);
 }
 
+void Pool::Prune(const std::vector<Gpu>& gpus) {
+  for (auto i = std::ssize(numbers_) - 1; i >= 0; --i) {
+    const auto gpu = std::ranges::find(gpus, numbers_[i], &Gpu::number);
+    if (gpu != gpus.end() && gpu->identity.uuid == devices_[i]) continue;
+    numbers_.erase(numbers_.begin() + i);
+    devices_.erase(devices_.begin() + i);
+    balancer_.Erase(i);
+  }
+}
+
 std::optional<size_t> Pool::Find(std::string_view device) const {
   const auto found = std::ranges::find(devices_, device);
   if (found == devices_.end()) return std::nullopt;

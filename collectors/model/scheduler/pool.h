@@ -23,6 +23,9 @@ class Pool {
   // Admits the GPU if it belongs here, and skips it while it is unhealthy.
   void Follow(const Gpu& gpu, bool healthy);
 
+  // Drops the GPUs that have gone, or have another number now.
+  void Prune(const std::vector<Gpu>& gpus);
+
   // The position of a device, by its name here.
   std::optional<size_t> Find(std::string_view device) const;
 

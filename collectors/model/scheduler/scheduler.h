@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+
 #include "model/devices/devices.h"
 #include "model/scheduler/job_queue.h"
 #include "model/scheduler/leases.h"
@@ -21,16 +22,24 @@ class Scheduler {
 
   // Call when a GPU has appeared, or its health may have changed.
   void Follow(const Gpu& gpu);
+  // Call when GPUs may have gone, or have been renumbered.
+  void Prune(const std::vector<Gpu>& gpus) {
+    for (Pool& pool : pools_) pool.Prune(gpus);
+  }
 
   // These two take a pool that exists, and a position in Pool::devices.
   std::optional<size_t> Next(std::string_view pool) { return BalancerOf(pool).Next(); }
-  void MarkBusy(std::string_view pool, size_t device, Duration busy) { BalancerOf(pool).MarkBusy(device, busy); }
+  void MarkBusy(std::string_view pool, size_t device, Duration busy) {
+    BalancerOf(pool).MarkBusy(device, busy);
+  }
 
   // See JobQueue.
   void KeepPlace(const ProcessId& process) { queue_.KeepPlace(process); }
   void DropKeptPlaces() { queue_.DropKeptPlaces(); }
   void Apply(Application application, Time now) { queue_.Add(std::move(application), now); }
-  void Identify(uint64_t ticket, const ProcessIdentity& identity) { queue_.Identify(ticket, identity); }
+  void Identify(uint64_t ticket, const ProcessIdentity& identity) {
+    queue_.Identify(ticket, identity);
+  }
   void Withdraw(uint64_t ticket) { queue_.Withdraw(ticket); }
   std::vector<Decision> Decide(const Devices& devices, const LeaseLimits& limits, Time now) {
     return queue_.Decide(devices, pools_, leases_, limits, now);
@@ -48,7 +57,9 @@ class Scheduler {
   const JobQueue& queue() const { return queue_; }
 
  private:
-  Balancer& BalancerOf(std::string_view pool) { return std::ranges::find(pools_, pool, &Pool::name)->balancer(); }
+  Balancer& BalancerOf(std::string_view pool) {
+    return std::ranges::find(pools_, pool, &Pool::name)->balancer();
+  }
 
   std::vector<Pool> pools_;
   Leases leases_;

@@ -57,7 +57,8 @@ JobMap ReadJobMap(const std::string& directory, std::string* left_out) {
   }
   const auto past = [&](std::string_view where, size_t limit, std::string_view unit) {
     if (left_out == nullptr) return;
-    *left_out = fmt::format("{} has over {} {}; the rest is left out", Printable(where), limit, unit);
+    *left_out =
+        fmt::format("{} has over {} {}; the rest is left out", Printable(where), limit, unit);
   };
   JobMap map;
   size_t files = 0;
@@ -96,7 +97,10 @@ std::vector<Allocation> AllocationsOf(const JobMap& map) {
   std::vector<Allocation> allocations;
   for (const auto& [slot, jobs] : map) {
     for (const std::string& job : jobs) {
-      allocations.push_back({.gpu = std::to_string(slot.gpu), .instance = slot.instance, .owner = {.user = Owner::Unknown().user, .slurm_job = job}, .source = AllocationSource::kJobMap});
+      allocations.push_back({.gpu = std::to_string(slot.gpu),
+                             .instance = slot.instance,
+                             .owner = {.user = Owner::Unknown().user, .slurm_job = job},
+                             .source = AllocationSource::kJobMap});
     }
   }
   return allocations;

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
+#include <cstdlib>
 #include <stdexcept>
 
 #include "base/file.h"
@@ -59,25 +60,30 @@ class DriverView {
       : gpus_directory_(procfs + "/driver/nvidia/gpus"),
         dev_(procfs + "/self/root/dev"),
         gpus_(ListDirectory(gpus_directory_)) {
+    // A container that has asked for every GPU lacks one only if that one is dead.
+    const char* visible = std::getenv("NVIDIA_VISIBLE_DEVICES");
+    wants_all_ = visible != nullptr && std::string_view(visible) == "all";
     if (!gpus_) return;
     const std::string mounts = ReadFile(procfs + "/self/mounts").value_or("");
     has_private_dev_ = !mounts.empty() && mounts.find(" /dev devtmpfs ") == std::string::npos;
     const std::string params = ReadFile(procfs + "/driver/nvidia/params").value_or("");
     const auto is_set = [&](std::string_view key) { return ValueOf(params, key).size() > 2; };
     has_params_ = !params.empty();
-    some_withheld_ = is_set("ExcludedGpus:") || is_set("GpuBlacklist:") || LacksDeviceFiles();
+    some_withheld_ =
+        is_set("ExcludedGpus:") || is_set("GpuBlacklist:") || (!wants_all_ && LacksDeviceFiles());
   }
 
   bool Withholds(const std::string& address, bool suspended) const {
     if (!gpus_) return false;
-    if (std::ranges::find(*gpus_, address) == gpus_->end()) return true;
+    if (std::ranges::find(*gpus_, address) == gpus_->end()) return !wants_all_;
     // Reading `information` wakes a GPU, and waits for a driver that hangs. So it is read only if
     // it can matter, and a sleeping GPU gets the benefit of the doubt.
     if (suspended || (has_params_ && !some_withheld_)) return some_withheld_;
     const std::string information =
         ReadFile(fmt::format("{}/{}/information", gpus_directory_, address)).value_or("");
     const auto minor = ParseNumber<unsigned>(ValueOf(information, "Device Minor:"));
-    return ValueOf(information, "GPU Excluded:") == "Yes" || (minor && IsDenied(*minor));
+    return ValueOf(information, "GPU Excluded:") == "Yes" ||
+           (minor && !wants_all_ && IsDenied(*minor));
   }
 
  private:
@@ -104,6 +110,7 @@ class DriverView {
   std::string dev_;
   std::optional<std::vector<std::string>> gpus_;  // A container may show only its own.
   bool has_private_dev_ = false;
+  bool wants_all_ = false;
   bool has_params_ = false;
   bool some_withheld_ = false;
 };
@@ -126,6 +133,9 @@ std::optional<PciGpus> ScanBus(const std::string& sysfs, const DriverView* view)
         driver == "nvidia" ? view != nullptr && view->Withholds(address, IsDeviceSuspended(device))
                            : !driver.empty();
     (withheld ? gpus.withheld : gpus.expected).push_back(address);
+    // VFIO has variants, such as nvgrace_gpu_vfio_pci.
+    if (driver.find("vfio") != std::string::npos || driver == "pci-stub" || driver == "pciback")
+      gpus.passed_through.push_back(address);
   }
   return gpus;
 }

@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "sources/host/host.h"
 #include "sources/host/proc_stat.h"
 
@@ -41,6 +42,10 @@ std::optional<double> CountOpenFds() {
 }
 
 }  // namespace
+
+std::string ReadBootId(const std::string& procfs) {
+  return std::string(Trim(ReadFile(procfs + "/sys/kernel/random/boot_id", 4096).value_or("")));
+}
 
 ProcessStats ReadOwnProcessStats() {
   // Worked out once: any change in this series is taken for a restart.

@@ -181,7 +181,14 @@ void KernelLog::TakeLines(std::string_view bytes, std::vector<KernelEvent>& even
     bytes.remove_prefix(end + 1);
     if (line_.size() <= kMaxRecordBytes) {
       if (line_.ends_with('\r')) line_.pop_back();
-      if (auto event = ParseKernelRecord(line_)) events.push_back(std::move(*event));
+      std::optional<KernelEvent> event = ParseKernelRecord(line_);
+      // A relay such as `cat /dev/kmsg` can write the backlog only once we have opened the FIFO. It
+      // starts with the boot's first records, which are not NVIDIA's.
+      is_relayed_ = is_relayed_.value_or(S_ISFIFO(file_.st_mode) && !event);
+      if (event) {
+        event->backlog = *is_relayed_ && Time(event->position.since_boot) < created_;
+        events.push_back(std::move(*event));
+      }
     }
     line_.clear();
   }

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -41,6 +42,8 @@ class KernelLog {
   UniqueFd log_;
   struct stat file_ = {};  // As it was when opened.
   bool in_backlog_ = true;
+  const Time created_ = Clock::now();
+  std::optional<bool> is_relayed_;  // Nothing until the first line.
   off_t offset_ = 0;
   std::string head_;  // The first bytes that were read, to tell when a file has been rewritten.
   std::string line_;  // The line that has not ended yet.

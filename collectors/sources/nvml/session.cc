@@ -82,14 +82,16 @@ DriverReport DescribeDriver(const Library& nvml, const Sink& sink) {
   return report;
 }
 
-void ReadGpu(const Library& nvml, const DriverReport& driver, int index, const Options& options, OwnerResolver* owners, const Sink& sink) {
+void ReadGpu(const Library& nvml, const DriverReport& driver, int index, const Options& options,
+             OwnerResolver* owners, const Sink& sink) {
   current_call.gpu = index;
   if (const auto until = options.quarantine.find(index); until != options.quarantine.end()) {
     std::this_thread::sleep_until(until->second);
   }
   try {
     GpuReader reader(nvml, driver, index, options, owners, sink);
-    if (const std::optional<std::string> reason = reader.Run()) End(sink, DriverStatus::kStarting, *reason);
+    if (const std::optional<std::string> reason = reader.Run())
+      End(sink, DriverStatus::kStarting, *reason);
   } catch (const std::exception& error) {
     End(sink, DriverStatus::kError, fmt::format("cannot read GPU {}: {}", index, error.what()));
   }
@@ -110,7 +112,9 @@ void RunSession(const Options& options, const Sink& sink) {
   OwnerResolver* owners = options.owners ? &resolver.emplace(*options.owners) : nullptr;
   for (int index = 0; index < report.gpus; ++index) {
     try {
-      std::thread(ReadGpu, std::cref(nvml), std::cref(report), index, std::cref(options), owners, std::cref(sink)).detach();
+      std::thread(ReadGpu, std::cref(nvml), std::cref(report), index, std::cref(options), owners,
+                  std::cref(sink))
+          .detach();
     } catch (const std::system_error& error) {
       End(sink, DriverStatus::kError, fmt::format("cannot start a thread: {}", error.what()));
     }

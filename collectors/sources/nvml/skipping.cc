@@ -1,14 +1,16 @@
 #include "sources/nvml/skipping.h"
 
+#include <cstring>
 #include <stdexcept>
 #include <vector>
-#include <cstring>
+
 #include "model/devices/pci_address.h"
 #include "sources/host/host.h"
 
 namespace gputally::nvml {
 
-SkipCheck::SkipCheck(const Options& options, int index, int listed_gpus) : list_(options.skip_gpus), gpu_{index} {
+SkipCheck::SkipCheck(const Options& options, int index, int listed_gpus)
+    : list_(options.skip_gpus), gpu_{index} {
   if (list_.empty()) return;
   try {
     // The driver lists its GPUs in the order of the bus.
@@ -29,7 +31,8 @@ std::optional<SkippedGpu> SkipCheck::ByIdentity(Board& board, const std::string&
   SkippedGpu gpu = gpu_;
   if (gpu.pci_address.empty()) {
     if (const auto pci = board.Get<PciInfo>(board.nvml().DeviceGetPciInfo_v3)) {
-      gpu.pci_address = CanonicalPciAddress({pci->bus_id, strnlen(pci->bus_id, sizeof pci->bus_id)}).value_or("");
+      gpu.pci_address =
+          CanonicalPciAddress({pci->bus_id, strnlen(pci->bus_id, sizeof pci->bus_id)}).value_or("");
     }
   }
   if (list_.HasUuid(uuid) || list_.HasAddress(gpu.pci_address)) return gpu;

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+
 #include "model/devices/skip_list.h"
 #include "sources/nvml/board.h"
 

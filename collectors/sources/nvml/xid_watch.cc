@@ -42,7 +42,8 @@ void XidWatch::Start(Board& board, const std::string& uuid, const Sink& sink) {
   started_ = board.Call(nvml.DeviceRegisterEvents, board.handle(), kEventXid, events_);
   // After that error the set is in no defined state.
   if (board.last_result() == kUnknown) events_ = nullptr;
-  if (started_) std::thread(Watch, std::cref(nvml), board.index(), events_, uuid, std::cref(sink)).detach();
+  if (started_)
+    std::thread(Watch, std::cref(nvml), board.index(), events_, uuid, std::cref(sink)).detach();
 }
 
 }  // namespace gputally::nvml

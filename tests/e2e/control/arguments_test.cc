@@ -36,7 +36,7 @@ TEST_F(Arguments, DashesMayStandAnywhereInMarkBusy) {
 
 TEST_F(Arguments, DashesMayFollowAnyCommand) {
   EXPECT_THAT(Call({"next", "--pool=p", "--"}), Prints("0"));
-  EXPECT_THAT(Call({"clear-fault", "--", "0"}), Prints(""));
+  EXPECT_THAT(Call({"clear-fault", "--", "0"}), Prints("GPU 0: it has no fault"));
   EXPECT_EQ(Call({"check-config", "--", "/dev/null"}).status, 0);
 }
 

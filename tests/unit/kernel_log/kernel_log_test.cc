@@ -59,6 +59,16 @@ class KernelLogTest : public testing::Test {
   KernelLog log_{path_, UniqueFd()};
 };
 
+TEST_F(KernelLogTest, WhatARelayReplaysIntoAFifoIsBacklog) {
+  MakeFifo();
+  EXPECT_THAT(ReadNow(), IsEmpty());
+  constexpr int kFarFutureSeconds = 2'000'000'000;
+  Write(
+      "5,0,0,-;Linux version 6.1\n" + Record(1) +
+      fmt::format("4,2,{}000000,-;NVRM: Xid (PCI:0000:05:00): 119, Timeout\n", kFarFutureSeconds));
+  EXPECT_THAT(Wait(), ElementsAre(Old(1), testing::Field(&KernelEvent::backlog, false)));
+}
+
 TEST_F(KernelLogTest, TheFirstCallGivesTheWholeBacklogEvenPastItsDeadline) {
   std::string text = Record(1) + " SUBSYSTEM=pci\n " + Record(2);
   for (int i = 0; i < 5000; ++i) text += "6,2,2000,-;usb 1-1: new device\n";

@@ -6,8 +6,8 @@
 #include <limits>
 #include <random>
 
-#include "support/prometheus.h"
 #include "metrics/text_format.h"
+#include "support/prometheus.h"
 #include "support/scrape.h"
 
 namespace gputally {

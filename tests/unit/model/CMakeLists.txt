@@ -1,1 +1,1 @@
-gputally_test(model_test . gputally_model)
+gputally_test(model_test . gputally_model ordeal)

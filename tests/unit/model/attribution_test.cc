@@ -102,7 +102,8 @@ TEST_F(Attribution, APidThatIsUsedAgainIsANewProcess) {
 }
 
 TEST_F(Attribution, NobodyIsChargedWhileTheProcessesCannotBeListed) {
-  node.scheduler().RestoreLease({.owner = kBob, .gpus = {gpu.uuid()}, .start = gpu.now()}, gpu.now());
+  node.scheduler().RestoreLease({.owner = kBob, .gpus = {gpu.uuid()}, .start = gpu.now()},
+                                gpu.now());
   gpu.Host({ProcessOf(1, kAda)});
   gpu.listed = false;
   gpu.Run(3, 1);

@@ -1,9 +1,11 @@
+#include <gmock/gmock.h>
+
 #include <chrono>
 #include <map>
 #include <string>
 #include <utility>
 #include <vector>
-#include <gmock/gmock.h>
+
 #include "model/accounting/stay.h"
 #include "unit/model/simulated_gpu.h"
 
@@ -38,7 +40,11 @@ TEST(HeldSeconds, AreSharedEquallyHoweverManyStaysATenantHas) {
   const Tenant bob{.owner = {.user = "bob"}};
   const Tenant eve{.instance = 1, .owner = {.user = "eve"}};
   const Time t;
-  EXPECT_EQ(HeldSeconds({{ada, t, t + 6s}, {ada, t + 1s, t + 3s}, {bob, t + 2s, t + 8s}, {ada, t + 9s, t + 10s}, {eve, t, t + 10s}}),
+  EXPECT_EQ(HeldSeconds({{ada, t, t + 6s},
+                         {ada, t + 1s, t + 3s},
+                         {bob, t + 2s, t + 8s},
+                         {ada, t + 9s, t + 10s},
+                         {eve, t, t + 10s}}),
             (Shares{{ada, 5}, {bob, 4}, {eve, 10}}));
 }
 

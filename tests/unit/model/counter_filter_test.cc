@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "model/devices/gpu.h"
+#include "model/devices/symptoms.h"
 
 namespace gputally {
 namespace {
@@ -90,6 +90,7 @@ TEST(CounterFilter, AFalseValueNeitherSickensNorCures) {
   Rig rig;
   const auto is_sick_after = [&](double value) {
     rig.Read(value);
+    NoteSymptoms(rig.gpu, {}, {});
     return !rig.gpu.UnhealthyReasons().empty();
   };
   EXPECT_FALSE(is_sick_after(0));

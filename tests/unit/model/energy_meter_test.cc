@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "model/devices/gpu.h"
+#include "model/devices/devices.h"
 
 namespace gputally {
 namespace {
@@ -91,46 +91,53 @@ TEST_F(Energy, ARememberedValueOnlyShowsAReset) {
 struct HardwareXid : testing::Test {
   HardwareXid() {
     Read({kStart});
-    gpu.CountXid(119, {});
+    devices.CountXid("GPU-0", 119, {now});
   }
 
   void Read(std::initializer_list<double> counters) {
-    for (const double counter : counters) gpu.Update({.energy = EnergyReading{counter}}, now += 1s);
+    for (const double counter : counters) {
+      devices.Apply({.identity = {.uuid = "GPU-0"}, .energy = EnergyReading{counter}}, {now += 1s});
+    }
   }
 
-  Gpu gpu;
+  std::optional<int> StandingXid() const {
+    const std::vector<Fault> faults = devices.gpus().at(0).health.Faults();
+    return faults.empty() ? std::nullopt : std::optional(faults[0].code);
+  }
+
+  Devices devices;
   Time now;
 };
 
 TEST_F(HardwareXid, EndsWhenAFallOnReturnIsConfirmed) {
-  gpu.MarkDown();
+  devices.MarkDown("GPU-0");
   Read({10});
-  EXPECT_EQ(gpu.hardware_xid, 119);
+  EXPECT_EQ(StandingXid(), 119);
   Read({110});
-  EXPECT_EQ(gpu.hardware_xid, std::nullopt);
+  EXPECT_EQ(StandingXid(), std::nullopt);
 }
 
 TEST_F(HardwareXid, OutlastsAFalseZeroAfterEachLoss) {
   for (int loss = 0; loss < 2; ++loss) {
-    gpu.MarkDown();
+    devices.MarkDown("GPU-0");
     Read({0});
   }
   Read({kStart + 300, kStart + 400});
-  EXPECT_EQ(gpu.hardware_xid, 119);
+  EXPECT_EQ(StandingXid(), 119);
 }
 
 TEST_F(HardwareXid, OutlastsAFallWhileTheGpuIsOpen) {
-  gpu.MarkDown();
+  devices.MarkDown("GPU-0");
   Read({kStart + 100, 10, 110});
-  EXPECT_EQ(gpu.hardware_xid, 119);
+  EXPECT_EQ(StandingXid(), 119);
 }
 
 TEST_F(HardwareXid, IsNotEndedByAResetThatCameBeforeIt) {
-  gpu.MarkDown();
+  devices.MarkDown("GPU-0");
   Read({10});
-  gpu.CountXid(119, {});
+  devices.CountXid("GPU-0", 119, {now});
   Read({110});
-  EXPECT_EQ(gpu.hardware_xid, 119);
+  EXPECT_EQ(StandingXid(), 119);
 }
 
 }  // namespace

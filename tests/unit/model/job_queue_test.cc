@@ -1,11 +1,13 @@
 // The queue and placement, in simulated time.
 
+#include <gmock/gmock.h>
+
 #include <chrono>
 #include <cstdint>
 #include <string>
 #include <utility>
 #include <vector>
-#include <gmock/gmock.h>
+
 #include "model/scheduler/scheduler.h"
 
 namespace gputally {
@@ -35,7 +37,7 @@ class Queue : public testing::Test {
     report.readings[Reading::kUtilization] = load;
     report.readings[Reading::kProcesses] = processes.size();
     report.usage.processes = std::move(processes);
-    scheduler.Follow(*devices.Apply(report, now).gpu);
+    scheduler.Follow(*devices.Apply(report, {now}).gpu);
   }
 
   static GpuProcess ChildOf(int parent, double memory) {
@@ -56,7 +58,9 @@ class Queue : public testing::Test {
     return kinds;
   }
 
-  std::vector<std::string> GpusOf(int pid) const { return scheduler.leases().active().at(pid).gpus; }
+  std::vector<std::string> GpusOf(int pid) const {
+    return scheduler.leases().active().at(pid).gpus;
+  }
   Obstacle FirstObstacle() const { return decisions.at(0).placement.rejections.at(0).obstacle; }
 
   Time now{1h};

@@ -19,11 +19,16 @@ inline Node NodeWithOwners(LedgerOptions options) {
 }
 
 // In simulated time, the wall clock reads what the steady one does.
-inline Moment At(Time time) { return {time, WallTime(std::chrono::floor<Duration>(time.time_since_epoch()))}; }
+inline Moment At(Time time) {
+  return {time, WallTime(std::chrono::floor<Duration>(time.time_since_epoch()))};
+}
 
 // As the job map gives it.
 inline Allocation MappedJob(int gpu, std::string job, int instance = kWholeGpu) {
-  return {.gpu = std::to_string(gpu), .instance = instance, .owner = {.user = "unknown", .slurm_job = std::move(job)}, .source = AllocationSource::kJobMap};
+  return {.gpu = std::to_string(gpu),
+          .instance = instance,
+          .owner = {.user = "unknown", .slurm_job = std::move(job)},
+          .source = AllocationSource::kJobMap};
 }
 
 inline void MapJobs(Node& node, std::vector<Allocation> jobs) {

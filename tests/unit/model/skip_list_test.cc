@@ -1,7 +1,10 @@
-#include <optional>
-#include <gmock/gmock.h>
-#include "model/devices/pci_address.h"
 #include "model/devices/skip_list.h"
+
+#include <gmock/gmock.h>
+
+#include <optional>
+
+#include "model/devices/pci_address.h"
 
 namespace gputally {
 namespace {
@@ -20,7 +23,8 @@ TEST(SkipList, TellsIndexesAddressesAndUuidsApart) {
   EXPECT_TRUE(list.HasIndex(1));
   EXPECT_TRUE(list.HasAddress("00000000:3b:00.0"));
   EXPECT_TRUE(list.HasUuid("GPU-ab"));
-  EXPECT_FALSE(list.HasIndex(0) || list.HasAddress("") || list.HasUuid("01") || list.HasUuid("GPU-a"));
+  EXPECT_FALSE(list.HasIndex(0) || list.HasAddress("") || list.HasUuid("01") ||
+               list.HasUuid("GPU-a"));
 }
 
 }  // namespace

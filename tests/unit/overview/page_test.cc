@@ -39,7 +39,7 @@ Node EmptyNode(const std::string& name = "demo-node") {
 }
 
 void SetCuda(Node& node, const CudaReport& report) {
-  node.ChangeDevices([&](Devices& devices) { devices.SetCuda(report); });
+  node.ChangeDevices([&](Devices& devices) { devices.SetCuda(report, {}); });
 }
 
 GpuProcess Holding(Owner owner, double gibibytes, int instance = kWholeGpu) {
@@ -56,7 +56,8 @@ GpuReport Report(const Node& node, int index, double load, std::vector<GpuProces
                    .uuid = fmt::format("GPU-00000000-0000-4000-8000-{:012}", index),
                    .name = "Simulated GPU 80GB",
                    .pci_bus_id = fmt::format("00000000:{:02X}:00.0", 0x1A + 2 * index)}};
-  Slice slice{.start = node.now() - kInterval, .end = node.now(), .busy = load * Seconds(kInterval)};
+  Slice slice{
+      .start = node.now() - kInterval, .end = node.now(), .busy = load * Seconds(kInterval)};
   double used = 0;
   for (size_t i = 0; i < processes.size(); ++i) {
     slice.holders.push_back(i);
@@ -120,10 +121,10 @@ Node SimulatedNode() {
                     : Report(node, 7, 0));
     if (step == 70) {
       node.scheduler().RestoreLease({.owner = student,
-                         .gpus = {node.devices().gpus()[4].identity.uuid},
-                         .exclusive = true,
-                         .start = node.now()},
-                        node.now());
+                                     .gpus = {node.devices().gpus()[4].identity.uuid},
+                                     .exclusive = true,
+                                     .start = node.now()},
+                                    node.now());
     }
   }
   node.ChangeDevices([](Devices& devices) {
@@ -215,7 +216,8 @@ TEST(Overview, EveryNameStaysText) {
   report.identity = {.uuid = "GPU-" + text, .name = text, .pci_bus_id = text};
   node.Apply(report, {node.now()});
   node.Apply(MigBoard(Report(node, 1, 0), {{1, text}}), {node.now()});
-  node.scheduler().RestoreLease({.owner = owner, .gpus = {"GPU-" + text}, .start = node.now()}, node.now());
+  node.scheduler().RestoreLease({.owner = owner, .gpus = {"GPU-" + text}, .start = node.now()},
+                                node.now());
   SetCuda(node, {.devices = {{.uuid = "GPU-" + text, .name = text}}, .error = text});
 
   const auto count =
@@ -259,7 +261,9 @@ TEST(Overview, WarnsOfHostMemoryOverItsBudgetAndOfAMissingGpu) {
   Node node = EmptyNode();
   EXPECT_THAT(RenderOverview(node), Not(HasSubstr("over budget")));
   node.host().SetCgroupLimit(500 * kGiB);
-  node.ChangeDevices([](Devices& devices) { devices.SetPciBus({{"1", "2", "3", "4", "5", "6", "7", "8"}}); });
+  node.ChangeDevices([](Devices& devices) {
+    devices.SetPciBus(PciGpus{{"1", "2", "3", "4", "5", "6", "7", "8"}}, {});
+  });
   node.Apply({.status = DriverStatus::kOk, .gpus = 7});
   EXPECT_THAT(RenderOverview(node), AllOf(HasSubstr("over budget"), HasSubstr("Budget 400 GiB"),
                                           HasSubstr("lists 7 of the 8 GPUs")));

@@ -193,7 +193,8 @@ TEST_F(BoundGpus, AreExpectedLikeUnboundOnesButNotLikeThoseOfOtherDrivers) {
   Link("0000:04:00.0/driver", "../../drivers/nouveau");
   Add("0000:05:00.0");
   Link("0000:05:00.0/driver", "../../drivers/nvgrace_gpu_vfio_pci");
-  const PciGpus truth{{kFirst, kSecond, "0000:03:00.0"}, {"0000:04:00.0", "0000:05:00.0"}};
+  const PciGpus truth{
+      {kFirst, kSecond, "0000:03:00.0"}, {"0000:04:00.0", "0000:05:00.0"}, {"0000:05:00.0"}};
   EXPECT_EQ(Read(), truth);
   Describe(kFirst);
   Describe(kSecond);

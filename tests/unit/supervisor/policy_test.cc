@@ -1,7 +1,9 @@
+#include <gmock/gmock.h>
+
 #include <chrono>
 #include <map>
 #include <optional>
-#include <gmock/gmock.h>
+
 #include "supervisor/child_policy.h"
 #include "supervisor/quarantine.h"
 
@@ -24,7 +26,8 @@ struct Child : testing::Test {
 };
 
 TEST_F(Child, ThatKeepsFailingIsRetriedEverLessOftenUpToTheSlowPace) {
-  for (const int milliseconds : {100, 200, 400, 800, 1600, 3200, 6400, 12800, 25600, 30000, 30000}) {
+  for (const int milliseconds :
+       {100, 200, 400, 800, 1600, 3200, 6400, 12800, 25600, 30000, 30000}) {
     EXPECT_EQ(Live(1s, false), milliseconds * 1ms);
   }
   EXPECT_EQ(Live(61s, false), 100ms);

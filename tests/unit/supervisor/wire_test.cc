@@ -1,7 +1,9 @@
+#include "supervisor/wire.h"
+
+#include <gmock/gmock.h>
+
 #include <chrono>
 #include <string>
-#include <gmock/gmock.h>
-#include "supervisor/wire.h"
 
 namespace gputally {
 namespace {
@@ -17,9 +19,13 @@ Message RoundTrip(const Message& message) {
   return std::get<Message>(back);
 }
 
-const GpuProcess kProcess{.pid = 7, .instance = 1, .memory = 1e10,
-                          .identity = {{"ada\n", "501", "nlp", "chat-0", "main", "a.service"}, {{7, 99}, {1, 2}}, true},
-                          .running = false, .activity = 0.1};
+const GpuProcess kProcess{
+    .pid = 7,
+    .instance = 1,
+    .memory = 1e10,
+    .identity = {{"ada\n", "501", "nlp", "chat-0", "main", "a.service"}, {{7, 99}, {1, 2}}, true},
+    .running = false,
+    .activity = 0.1};
 
 TEST(Wire, AGpuReportComesBackTheSame) {
   GpuReport report{.identity = {3, "GPU-3", "H100", "0000:3b:00.0", "3", "serial", "vbios"},
@@ -27,7 +33,8 @@ TEST(Wire, AGpuReportComesBackTheSame) {
                    .energy = EnergyReading{5e9, 0.1, Time(5s), true},
                    .usage = {{kProcess}, {{Time(1ns), Time(2h), false, {0}, {0, 1}, 0.3, 7.5}}},
                    .sample_cursor = 123us};
-  for (const Reading reading : Readings::Keys()) report.readings[reading] = static_cast<int>(reading) / 3.0;
+  for (const Reading reading : Readings::Keys())
+    report.readings[reading] = static_cast<int>(reading) / 3.0;
   report.readings[Reading::kPower].reset();
   report.links[17] = report.readings;
   report.instances = {{{1, {"MIG-1", "1g.10gb", report.readings}}}};
@@ -56,8 +63,11 @@ TEST(Wire, TheOtherMessagesAndTheOptionsComeBackTheSame) {
   EXPECT_EQ(RoundTrip(SkippedGpu{1, "0000:3b:00.0"}).index, 1);
   EXPECT_EQ(RoundTrip(Notice{"topic", "bad \xff"}).text, "bad \uFFFD");
 
-  nvml::Options options{.interval = 5s, .owners = {{"/proc", "pods", "containers"}}, .skip_gpus = {"1"},
-                        .quarantine = {{2, Time(1h)}}, .handovers = {{"GPU-0", Time(1s), {{kProcess}}, 9us}}};
+  nvml::Options options{.interval = 5s,
+                        .owners = {{"/proc", "pods", "containers"}},
+                        .skip_gpus = {"1"},
+                        .quarantine = {{2, Time(1h)}},
+                        .handovers = {{"GPU-0", Time(1s), {{kProcess}}, 9us}}};
   options.groups[nvml::Group::kMig] = true;
   const nvml::Options back = wire::DecodeOptions(wire::Encode(options));
   EXPECT_EQ(wire::Encode(back), wire::Encode(options));
@@ -67,7 +77,8 @@ TEST(Wire, TheOtherMessagesAndTheOptionsComeBackTheSame) {
 
 TEST(Wire, ASignalHandlersCrashReportIsLikeAnyOther) {
   wire::CrashBuffer buffer;
-  EXPECT_EQ(wire::EncodeCrash(-1, "nvmlInit_v2", buffer), wire::Encode(CrashReport{-1, "nvmlInit_v2"}));
+  EXPECT_EQ(wire::EncodeCrash(-1, "nvmlInit_v2", buffer),
+            wire::Encode(CrashReport{-1, "nvmlInit_v2"}));
 }
 
 TEST(Wire, ABrokenLineThrows) {

@@ -8,7 +8,7 @@
 namespace gputally {
 
 // Counts something for the log, so that a flood of it gets a line an hour.
-class Tally {
+class HourlyCount {
  public:
   void Add(int64_t count) { count_ += count; }
 

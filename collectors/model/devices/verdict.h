@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "model/devices/devices.h"
+
+namespace gputally {
+
+// Whether the node's GPUs can be given work. It drains nodes, so only a standing fault is "unfit".
+struct Verdict {
+  enum class Kind { kFit, kUnfit, kCannotTell };
+
+  Kind kind = Kind::kCannotTell;
+  std::string why;
+
+  // Such as "unfit: GPU 3: xid 48". What matters most comes first.
+  std::string Line() const;
+};
+
+// How a verdict begins, by Verdict::Kind.
+inline constexpr std::string_view kVerdictWords[] = {"fit", "unfit", "cannot tell"};
+
+// Of the whole node, or of `only` that GPU. `ready` is false until every source has had its time.
+Verdict Judge(const Devices& devices, bool ready, const Gpu* only = nullptr);
+
+}  // namespace gputally

@@ -1,0 +1,184 @@
+// The ordeal on the model alone, in simulated time and at the default paces.
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "model/devices/verdict.h"
+#include "model/node.h"
+#include "ordeal/ordeal.h"
+
+namespace gputally {
+namespace {
+
+using namespace std::chrono_literals;
+
+class SimulatedRig : public Rig {
+ public:
+  SimulatedRig() {
+    Start();
+    while (!node_->devices().roster().completed_roll_call()) SimulatedRig::Wait();
+  }
+
+  void Show(int gpu, const Hardware& hardware) override {
+    const bool list_changed = std::exchange(hardware_[gpu], hardware).unlisted != hardware.unlisted;
+    if (list_changed && child_) EndChild(DriverStatus::kStarting);
+  }
+
+  void RaiseXid(int gpu, int xid, bool by_nvml, bool by_log) override {
+    if (by_log) Log({.pci_address = Address(gpu), .code = xid});
+    if (by_nvml) Change([&](Devices& devices) { devices.CountXid(Uuid(gpu), xid, now_); });
+  }
+
+  void Drain(int gpu) override {
+    Change([&](Devices& devices) { devices.Drain(devices.Find(Uuid(gpu))->number, "why", now_); });
+  }
+
+  void ClearFault(int gpu) override {
+    Change([&](Devices& devices) {
+      devices.ClearFault(devices.Find(Uuid(gpu))->number, "root", now_.wall);
+    });
+  }
+
+  void Reset(int gpu) override {
+    Pass(1s);
+    joules_[gpu] = 0;
+  }
+
+  void Leave(Absence absence) override {
+    const bool pauses = absence == Absence::kPause || absence == Absence::kDriverReload;
+    if (pauses || absence == Absence::kChildCrash) {
+      EndChild(pauses ? DriverStatus::kPaused : DriverStatus::kCrashed);
+    } else {
+      record_ = node_->devices().Record();
+      node_.reset();
+      child_ = false;
+    }
+    if (absence == Absence::kReboot) {
+      ++boots_;
+      log_.clear();
+    }
+    if (absence == Absence::kReboot || absence == Absence::kDriverReload) {
+      joules_ = {};
+      Log({.kind = KernelEvent::Kind::kDriverLoaded});
+    }
+    Pass(1s);
+  }
+
+  void Return(Absence absence) override {
+    if (absence != Absence::kChildCrash) Pass(90s);
+    if (!node_) Start();
+    EndChild(DriverStatus::kStarting);
+  }
+
+  void Wait() override {
+    Pass(5s);
+    const auto listed = static_cast<int>(std::ranges::count(hardware_, false, &Hardware::unlisted));
+    Change([&](Devices& devices) {
+      devices.SetPciBus(Bus(), now_.steady);
+      devices.Apply(DriverReport{.status = DriverStatus::kOk, .version = "580", .gpus = listed});
+    });
+    if (!std::exchange(child_, true)) identified_ = {};
+    for (int gpu = 0, index = 0; gpu < kOrdealGpus; ++gpu) {
+      if (hardware_[gpu].unlisted) continue;
+      node_->Apply(Report(gpu, index++), now_);
+      node_->Review(now_);
+    }
+  }
+
+  Answer Check(std::optional<int> gpu) override {
+    const Devices& devices = node_->devices();
+    const Verdict::Kind kind = Judge(devices, true, gpu ? devices.Find(Uuid(*gpu)) : nullptr).kind;
+    if (kind == Verdict::Kind::kCannotTell) return Answer::kCannotTell;
+    return kind == Verdict::Kind::kFit ? Answer::kFit : Answer::kUnfit;
+  }
+
+ private:
+  static std::string Uuid(int gpu) { return "GPU-" + std::to_string(gpu); }
+  static std::string Address(int gpu) { return "0000:0" + std::to_string(gpu) + ":00.0"; }
+
+  static PciGpus Bus() {
+    PciGpus bus;
+    for (int gpu = 0; gpu < kOrdealGpus; ++gpu) bus.expected.push_back(Address(gpu));
+    return bus;
+  }
+
+  void Pass(Duration time) {
+    now_ = {now_.steady + time, now_.wall + time};
+    for (double& joules : joules_) joules += 100 * Seconds(time);
+  }
+
+  void Change(const std::function<void(Devices&)>& change) {
+    node_->ChangeDevices(change);
+    node_->Review(now_);
+  }
+
+  void Start() {
+    node_.emplace(NodeOptions{
+        .devices = {.boot_id = std::to_string(boots_), .graces = Graces::For(5s, 10s, 30s)}});
+    std::vector<KernelEvent> backlog = log_;
+    for (KernelEvent& record : backlog) record.backlog = true;
+    Change([&](Devices& devices) {
+      devices.Recall(record_, now_.wall);
+      devices.AddKernelEvents(backlog);
+    });
+  }
+
+  void EndChild(DriverStatus status) {
+    child_ = false;
+    Change([&](Devices& devices) { devices.Apply(DriverReport{.status = status}); });
+  }
+
+  void Log(KernelEvent record) {
+    record.position = {log_.size() + 1,
+                       std::chrono::floor<Duration>(now_.steady.time_since_epoch())};
+    log_.push_back(record);
+    if (node_) Change([&](Devices& devices) { devices.AddKernelEvents({record}); });
+  }
+
+  GpuReport Report(int gpu, int index) {
+    const Hardware& hardware = hardware_[gpu];
+    identified_[gpu] |= !hardware.lost;
+    GpuReport report{.identity = {.index = index}, .condition = GpuCondition::kLost};
+    if (identified_[gpu])
+      report.identity = {.index = index, .uuid = Uuid(gpu), .pci_bus_id = Address(gpu)};
+    if (hardware.lost) return report;
+    report.condition = GpuCondition::kAnswering;
+    report.energy = EnergyReading{joules_[gpu]};
+    report.readings[Reading::kPower] = 100;
+    report.readings[Reading::kPowerLimit] = 700;
+    report.readings[Reading::kRemapPending] = hardware.remap_pending;
+    report.readings[Reading::kFailingCalls] = hardware.calls_fail ? 4 : 0;
+    report.readings[Reading::kThrottledHwThermal] = hardware.hot;
+    return report;
+  }
+
+  Moment now_{Time(1h), WallTime(1000h)};
+  std::optional<Node> node_;
+  bool child_ = false;
+  int boots_ = 0;
+  HealthRecord record_;
+  std::vector<KernelEvent> log_;
+  std::array<Hardware, kOrdealGpus> hardware_{};
+  std::array<bool, kOrdealGpus> identified_{};
+  std::array<double, kOrdealGpus> joules_{1e6, 1e6, 1e6, 1e6, 1e6, 1e6, 1e6, 1e6};
+};
+
+class SimulatedOrdeal : public testing::TestWithParam<unsigned> {};
+
+TEST_P(SimulatedOrdeal, MissesNoFaultAndRaisesNoFalseAlarm) {
+  SimulatedRig rig;
+  RunOrdeal(rig, GetParam(), 10'000);
+}
+
+INSTANTIATE_TEST_SUITE_P(Verdict, SimulatedOrdeal, testing::Values(1, 2, 3));
+
+}  // namespace
+}  // namespace gputally
