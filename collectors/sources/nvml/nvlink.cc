@@ -48,6 +48,7 @@ std::optional<double> IsUp(Board& board, unsigned link, unsigned state) {
 void NvLinkReader::Read(Board& board, bool slow_due, GpuReport& report) {
   if (slow_due) ReadLinks(board);
   report.links = links_;
+  for (const int link : unanswered_) report.links.try_emplace(link);
   if (links_.empty()) return;
   for (const auto& [reading, field] : kTraffic) {
     const auto read = [&, id = field] {
@@ -64,6 +65,7 @@ void NvLinkReader::ReadLinks(Board& board) {
   unsigned end = std::max(kMaxNvLinks, static_cast<unsigned>(count));
   if (!links_.empty()) end = std::max<unsigned>(end, links_.rbegin()->first + 1);
 
+  unanswered_.clear();
   std::vector<unsigned> without_counters;
   for (unsigned link = 0; link < end; ++link) {
     unsigned state = 0;
@@ -71,6 +73,7 @@ void NvLinkReader::ReadLinks(Board& board) {
     // Either answer can mean that the board has no link of that number, or has it no longer.
     const bool absent = result == kInvalidArgument || result == kNotSupported;
     if (link == 0 || !absent) board.Check(nvml.DeviceGetNvLinkState.name, result);
+    if (result != kSuccess && !absent) unanswered_.push_back(static_cast<int>(link));
     if (result != kSuccess && !links_.contains(static_cast<int>(link))) continue;
 
     Readings& readings = links_[static_cast<int>(link)] = {};

@@ -24,6 +24,8 @@ class NvLinkReader {
 
   CounterReader& counters_;
   std::map<int, Readings> links_;
+  // Links whose state could not be read. They may be up, so they must not pass for absent ones.
+  std::vector<int> unanswered_;
   bool has_error_fields_ = false;
 };
 
