@@ -58,7 +58,8 @@ void HealthKeeper::Take(std::vector<Event> events) {
   for (Event& event : events) {
     if (!log_.Take(event, Clock::now())) continue;
     if (store_) unsaved_.push_back(event);
-    latest_.push_back(std::move(event));
+    const auto place = std::ranges::upper_bound(latest_, event.time, {}, &Event::time);
+    latest_.insert(place, std::move(event));
     if (latest_.size() > kEventsInMemory) latest_.pop_front();
     save_.Within({});
   }
@@ -104,7 +105,6 @@ void HealthKeeper::FindEvents(const EventQuery& query, std::function<void(Events
     Events found;
     std::ranges::copy_if(latest_, std::back_inserter(found.events),
                          [&](const Event& event) { return query.Matches(event); });
-    std::ranges::stable_sort(found.events, {}, &Event::time);
     then(std::move(found));
   });
   if (!store_) return answer(std::nullopt);

@@ -17,7 +17,7 @@ Shares HeldSeconds(const std::vector<Stay>& stays) {
     changes.push_back({stay.from, 1, &stay.tenant});
     changes.push_back({stay.to, -1, &stay.tenant});
   }
-  std::ranges::stable_sort(changes, {}, &Change::when);
+  std::ranges::sort(changes, {}, &Change::when);
 
   // `seconds_each` is what a tenant would have if it had been there all along. A tenant's own
   // seconds are how much that grew between its coming and its going.

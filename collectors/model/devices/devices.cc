@@ -20,6 +20,15 @@ Time LatestTimeOfReset(const Gpu& gpu, Time now) {
                    std::min(gpu.energy_meter.counter().value_or(0) / watts, 1e9)));
 }
 
+std::string Tell(EventKind kind, const Fault& fault, const std::string& why) {
+  const std::string title = TitleOf(fault);
+  if (kind == EventKind::kCleared) return title + " was cleared " + why;
+  if (kind == EventKind::kCured) return title + " has ended: " + why;
+  const bool is_xid = fault.reason == Reason::kXid;
+  return "unfit, " + title + ": " +
+         (is_xid ? std::string(MeaningOf(fault.code).description) : Explain(fault));
+}
+
 }  // namespace
 
 bool StopsEveryJob(std::string_view cuda_error) { return cuda_error == "cudaErrorSystemNotReady"; }
@@ -215,15 +224,8 @@ void Devices::ReviewPresence(Gpu& gpu, Moment now) {
 
 void Devices::CollectEvents(Gpu& gpu, WallTime now) {
   for (const auto& [kind, fault, why] : gpu.health.TakeChanges()) {
-    const std::string title = TitleOf(fault);
-    const std::string meaning = fault.reason == Reason::kXid
-                                    ? std::string(MeaningOf(fault.code).description)
-                                    : Explain(fault);
-    const std::string text = kind == EventKind::kFault     ? "unfit, " + title + ": " + meaning
-                             : kind == EventKind::kCleared ? title + " was cleared " + why
-                                                           : title + " has ended: " + why;
-    Event& event = events_.emplace_back(
-        EventAbout(gpu, kind, kind == EventKind::kFault ? fault.since : now, text));
+    Event& event = events_.emplace_back(EventAbout(
+        gpu, kind, kind == EventKind::kFault ? fault.since : now, Tell(kind, fault, why)));
     event.reason = NameOf(fault.reason);
     event.code = fault.code;
   }

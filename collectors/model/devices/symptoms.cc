@@ -106,7 +106,7 @@ bool ShowsSymptom(const Gpu& gpu, Reason reason) {
 void CureAsByReset(Gpu& gpu, const std::string& why, WallTime now, std::optional<Time> kept_after) {
   const auto is_cured = [&](const GpuHealth::Problem& problem) {
     const Reason reason = problem.fault.reason;
-    const bool came_later = kept_after && problem.last_seen > *kept_after;
+    const bool came_later = kept_after && problem.last_seen >= *kept_after;
     return std::ranges::count(kCuredByReset, reason) > 0 && !came_later &&
            !ShowsSymptom(gpu, reason);
   };

@@ -17,7 +17,7 @@ void NoteSymptoms(Gpu& gpu, const Graces& graces, Moment now);
 bool ShowsSymptom(const Gpu& gpu, Reason reason);
 
 // Ends the faults that a reset cures, which a driver reload and a reboot do too. An Xid that was
-// seen after `kept_after` stays.
+// seen at `kept_after` or later stays.
 void CureAsByReset(Gpu& gpu, const std::string& why, WallTime now,
                    std::optional<Time> kept_after = {});
 

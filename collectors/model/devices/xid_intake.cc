@@ -155,7 +155,7 @@ bool XidIntake::MayStillStand(const Gpu& gpu, const KernelEvent& record, Moment 
                               Time now) const {
   if (!record.backlog) return true;
   const double age = Seconds(now - when.steady);
-  if (resumed_) return !gpu.last_reset || when.steady > *gpu.last_reset;
+  if (resumed_) return !gpu.last_reset || when.steady >= *gpu.last_reset;
   if (gpu.cured >= when.wall) return false;
   const std::optional<double> joules = gpu.energy_meter.counter();
   const std::optional<double> watts = gpu.tally[Reading::kPower];

@@ -67,9 +67,9 @@ class SimulatedRig : public Rig {
     }
     if (absence == Absence::kReboot || absence == Absence::kDriverReload) {
       joules_ = {};
+      Pass(1s);
       Log({.kind = KernelEvent::Kind::kDriverLoaded});
     }
-    Pass(1s);
   }
 
   void Return(Absence absence) override {
