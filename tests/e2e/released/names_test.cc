@@ -113,7 +113,7 @@ DaemonOptions MakeEventful(FakeNode& node) {
 // A node of its own for each state that excludes the others.
 class Scene {
  public:
-  Scene(const std::function<void(FakeNode&)>& arrange, DaemonOptions options = {}) {
+  explicit Scene(const std::function<void(FakeNode&)>& arrange, DaemonOptions options = {}) {
     arrange(node_);
     options.wait_until_ready = false;
     options.settings.try_emplace("collect.interval", "1s");
