@@ -72,7 +72,7 @@ bool RefusesAtTheLimitAndThenRecovers() {
   Workers workers(1, 1);
   const auto runs = std::make_shared<std::atomic<int>>();
   const bool refused = !workers.Run([runs] { *runs += 10; });
-  return refused && LimitThreads(RLIM_INFINITY) && workers.Run([runs] { ++*runs; }) &&
+  return refused && LimitThreads(RLIM_INFINITY) && workers.Run([runs] { runs->fetch_add(1); }) &&
          Eventually([&] { return *runs == 1; });
 }
 
