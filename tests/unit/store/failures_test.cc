@@ -24,7 +24,7 @@ using ::testing::Optional;
 using ::testing::ThrowsMessage;
 
 TEST_F(StoreTest, AKillLosesNothingThatWasFlushed) {
-  std::mt19937 random(10);
+  std::mt19937 random(10);  // NOLINT(bugprone-random-generator-seed)
   int flushed = 0;
   for (int round = 0; round < 40; ++round) {
     int ends[2];

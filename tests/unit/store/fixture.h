@@ -86,14 +86,15 @@ class TestStore {
   }
 
   std::string Flush() {
-    return Await<std::string>([this](auto done) { store_.Flush(done); });
+    return Await<std::string>([this](const auto& done) { store_.Flush(done); });
   }
   std::string SaveAndFlush(std::optional<HealthRecord> record, std::vector<Event> events) {
     store_.Save(std::move(record), std::move(events));
     return Flush();
   }
   std::optional<std::vector<Event>> Events(const EventQuery& query = AllEvents()) {
-    return Await<std::optional<std::vector<Event>>>([&](auto done) { store_.Events(query, done); });
+    return Await<std::optional<std::vector<Event>>>(
+        [&](const auto& done) { store_.Events(query, done); });
   }
   // What Check throws, or "".
   std::string Failure() const {
