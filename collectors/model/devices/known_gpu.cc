@@ -5,6 +5,19 @@
 #include "model/devices/symptoms.h"
 
 namespace gputally {
+namespace {
+
+// More than a board can use between two reads of its energy counter: 2 kW for two minutes.
+constexpr double kMostJoulesBetweenReads = 240'000;
+
+// Another daemon may have held the store until now, and read the counter later than we did. So only
+// a fall that our reading's age cannot explain shows a reset.
+bool HasFallenFrom(const Gpu& gpu, double stored_counter) {
+  const std::optional<double> ours = gpu.energy_meter.counter();
+  return gpu.up() && ours && *ours + kMostJoulesBetweenReads < stored_counter;
+}
+
+}  // namespace
 
 KnownGpu Remembered(const Gpu& gpu) {
   return {.number = gpu.number,
@@ -32,7 +45,7 @@ void Recall(Gpu& gpu, const KnownGpu& known, WallTime now) {
   if (!known.energy_counter) return;
   if (!gpu.energy_meter.counter() && gpu.energy_meter.total() == 0) {
     gpu.energy_meter = EnergyMeter(*known.energy_counter);
-  } else if (gpu.energy_meter.counter().value_or(*known.energy_counter) < *known.energy_counter) {
+  } else if (HasFallenFrom(gpu, *known.energy_counter)) {
     // The store has answered late. Whatever this run has seen came after that reset.
     CureAsByReset(gpu, "the GPU was reset", now, Time::min());
   }
