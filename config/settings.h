@@ -63,16 +63,20 @@ struct Settings {
     std::string nvml = "libnvidia-ml.so.1";
     std::string cuda_probe;  // Empty: beside the gputally binary.
     std::string kmsg = "/dev/kmsg";
+    std::string gres_conf;  // Empty: where Slurm keeps it.
   } path;
 
   struct Owners {
     bool enabled = true;
-    std::vector<std::string> labels = {"user", "slurm_job", "namespace",
-                                       "pod",  "container", "unit"};
+    std::vector<std::string> labels = {"user",      "account", "slurm_job", "array_task",
+                                       "namespace", "pod",     "container", "unit"};
     Duration settle = std::chrono::seconds(75);
     Duration retain = std::chrono::minutes(5);
     int max_series = 1000;
     std::string job_map_dir;
+    bool slurm = true;
+    std::string slurm_node;
+    std::vector<std::string> slurm_gpus;
   } owners;
 
   struct Control {

@@ -119,6 +119,16 @@ const Ledger::Accounts& Accounting::AccountsOn(const Gpu& gpu) const {
   return ledger_ ? ledger_->AccountsOn(gpu.identity.uuid) : kNone;
 }
 
+std::vector<Allocation> Accounting::AllocationsOn(const Gpu& gpu) const {
+  std::vector<Allocation> present;
+  for (const auto& [source, given] : allocations_) {
+    for (const Allocation& each : given) {
+      if (gpu.IsNamed(each.gpu) && each.end == Time::max()) present.push_back(each);
+    }
+  }
+  return present;
+}
+
 Accounting::GpuTotals Accounting::TotalsOf(const Gpu& gpu) const {
   const auto totals = totals_.find(gpu.identity.uuid);
   return totals == totals_.end() ? GpuTotals() : totals->second;

@@ -47,6 +47,8 @@ class Accounting {
 
   bool enabled() const { return ledger_.has_value(); }
   const Ledger::Accounts& AccountsOn(const Gpu& gpu) const;
+  // What Slurm and the job map say is given now.
+  std::vector<Allocation> AllocationsOn(const Gpu& gpu) const;
   GpuTotals TotalsOf(const Gpu& gpu) const;
   std::vector<Owner> OwnersAt(const std::string& uuid, WallTime time) const;
   // The owner without the labels that are not to be published.

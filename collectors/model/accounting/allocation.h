@@ -9,7 +9,7 @@
 
 namespace gputally {
 
-enum class AllocationSource { kLease, kJobMap };
+enum class AllocationSource { kLease, kJobMap, kSlurm };
 
 // A GPU that a scheduler has given to an owner, who holds it whether or not a process opens it.
 struct Allocation {
@@ -24,6 +24,18 @@ struct Allocation {
   ProcessId process;    // It ends with this process. Pid 0 if there is no such process.
   uint64_t memory = 0;  // Bytes that were promised.
   bool exclusive = false;
+
+  std::string sluid;  // The other id that Slurm has for the job from 26.05, if it is known.
+
+  // Whether a process with this owner is a part of the job or the pod.
+  bool Covers(const Owner& other) const {
+    if (!owner.slurm_job.empty()) {
+      return other.slurm_job == owner.slurm_job || (!sluid.empty() && other.slurm_job == sluid);
+    }
+    return !owner.pod.empty() && other.k8s_namespace == owner.k8s_namespace &&
+           other.pod == owner.pod &&
+           (owner.container.empty() || other.container == owner.container);
+  }
 
   // Whether the source names a job, but not the user whose job it is.
   bool IsAnonymous() const {

@@ -17,6 +17,8 @@ struct Owner {
   std::string pod;
   std::string container;
   std::string unit;
+  std::string account;
+  std::string array_task;  // Such as "3_7".
 
   static Owner Unknown() { return {.user = "unknown"}; }
   static Owner Other() { return {.user = "other"}; }
@@ -32,7 +34,9 @@ struct OwnerLabel {
 
 inline constexpr OwnerLabel kOwnerLabels[] = {
     {"user", "user", &Owner::user},
+    {"account", "account", &Owner::account},
     {"slurm_job", "job", &Owner::slurm_job},
+    {"array_task", "task", &Owner::array_task},
     {"namespace", "namespace", &Owner::k8s_namespace},
     {"pod", "pod", &Owner::pod},
     {"container", "container", &Owner::container},

@@ -42,6 +42,8 @@ struct GpuProcess {
   // The driver's estimate over that period, from 0 to 1. Nothing if its answer left the process
   // out, as it does with one that has exited. If it gave no answer, 0 for every process.
   std::optional<double> activity;
+  // A display server, an MPS server or the like. It holds the GPU only while it works.
+  bool background = false;
 };
 
 // A stretch of time in which the same processes held the GPU.
