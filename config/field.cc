@@ -171,6 +171,11 @@ Field OptionalPathField(std::string& member) {
   return TextField(member, "PATH", "a path, or empty", [](const std::string&) { return true; });
 }
 
+Field HostNameField(std::string& member) {
+  return TextField(member, "NAME", "a name with no spaces, or empty",
+                   [](const std::string& text) { return text.find(' ') == std::string::npos; });
+}
+
 Field SocketField(std::string& member) {
   constexpr size_t kMaxBytes = sizeof(sockaddr_un::sun_path) - 1;
   return TextField(member, "PATH", fmt::format("a path of at most {} bytes, or empty", kMaxBytes),
@@ -211,6 +216,17 @@ Field GpuNamesField(std::vector<std::string>& member) {
     }
   };
   return ListField(member, "a list of GPUs, by UUID, index or PCI address", check);
+}
+
+Field SlurmGpusField(std::vector<std::string>& member) {
+  const auto check = [](const Value& item, const std::vector<std::string>& earlier) {
+    const std::string& text = item.node().text;
+    if (text.empty() || text.find_first_of(" /[") != std::string::npos || Printable(text) != text) {
+      item.RefuseItem("one GPU's UUID, index or device name, such as nvidia2");
+    }
+    if (Contains(earlier, text)) item.Fail(fmt::format("has {} twice; write it once", text));
+  };
+  return ListField(member, "a list of GPUs or MIG instances, by UUID, index or device name", check);
 }
 
 Field XidsField(std::vector<int>& member, bool with_sxids) {

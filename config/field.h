@@ -27,12 +27,14 @@ Field LevelField(log::Level& member);
 
 Field PathField(std::string& member);
 Field OptionalPathField(std::string& member);
+Field HostNameField(std::string& member);
 Field SocketField(std::string& member);
 Field CgroupField(std::string& member);
 Field ListenAddressField(std::string& member);
 
 Field AddressRangesField(std::vector<std::string>& member);
 Field GpuNamesField(std::vector<std::string>& member);
+Field SlurmGpusField(std::vector<std::string>& member);
 Field XidsField(std::vector<int>& member, bool with_sxids);
 Field SubsetField(std::vector<std::string>& member, const std::vector<std::string>& choices);
 

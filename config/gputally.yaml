@@ -70,12 +70,16 @@ path:
   cuda_probe: ""
   # The kernel log, which is read for Xids; or a FIFO or file of its records. Empty means not to.
   kmsg: /dev/kmsg
+  # The directory of scontrol and squeue. Empty means that they are on the PATH.
+  slurm: ""
+  # Slurm's gres.conf, which tells its order of the GPUs. Empty means where Slurm keeps it.
+  gres_conf: ""
 
 owners:
   # Attribute GPU time, energy and memory to those who use them.
   enabled: true
   # The labels that tell owners apart. Leave out user to export no user names.
-  labels: [user, slurm_job, namespace, pod, container, unit]
+  labels: [user, account, slurm_job, array_task, namespace, pod, container, unit]
   # A new owner's counters show 0 this long. Keep it above the scrape interval.
   settle: 75s
   # They stay this long after the owner has gone.
@@ -84,6 +88,12 @@ owners:
   max_series: 1000
   # A directory that says which jobs hold which GPUs, in dcgm-exporter's job-mapping format.
   job_map_dir: ""
+  # Ask Slurm for the user, account and GPUs of each job whose cgroup appears.
+  slurm: true
+  # Slurm's name for this node. Empty means the short host name.
+  slurm_node: ""
+  # The GPUs in Slurm's order, such as [nvidia2, nvidia0], if the log says that it cannot be told.
+  slurm_gpus: []
 
 control:
   # How the other commands reach the daemon. Empty means no socket.

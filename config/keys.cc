@@ -74,6 +74,11 @@ std::vector<Key> KeysOf(Settings& settings) {
       {"path.kmsg", OptionalPathField(path.kmsg),
        "The kernel log, which is read for Xids; or a FIFO or file of its records, one a line. "
        "Empty means not to read it."},
+      {"path.slurm", OptionalPathField(path.slurm),
+       "The directory of scontrol and squeue. Empty means that they are on the PATH."},
+      {"path.gres_conf", OptionalPathField(path.gres_conf),
+       "Slurm's gres.conf, which tells its order of the GPUs. Empty means beside $SLURM_CONF, or "
+       "else in /etc/slurm or /run/slurm/conf."},
 
       {"owners.enabled", SwitchField(owners.enabled),
        "Attribute GPU time, energy and memory to those who use them."},
@@ -88,6 +93,13 @@ std::vector<Key> KeysOf(Settings& settings) {
        "The most pairs of owner and GPU to export. The rest are counted together as \"other\"."},
       {"owners.job_map_dir", OptionalPathField(owners.job_map_dir),
        "A directory that says which jobs hold which GPUs, in dcgm-exporter's job-mapping format."},
+      {"owners.slurm", SwitchField(owners.slurm),
+       "Ask Slurm for the user, account and GPUs of each job whose cgroup appears."},
+      {"owners.slurm_node", HostNameField(owners.slurm_node),
+       "Slurm's name for this node. Empty means the short host name."},
+      {"owners.slurm_gpus", SlurmGpusField(owners.slurm_gpus),
+       "The node's GPUs in Slurm's order, such as [nvidia2, nvidia0]. Needed only if the log says "
+       "that the order cannot be told."},
 
       {"control.socket", SocketField(control.socket),
        "The Unix socket by which the other commands reach the daemon. Empty means no socket."},

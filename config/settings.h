@@ -63,6 +63,7 @@ struct Settings {
     std::string nvml = "libnvidia-ml.so.1";
     std::string cuda_probe;  // Empty: beside the gputally binary.
     std::string kmsg = "/dev/kmsg";
+    std::string slurm;      // Empty: its programs are on the PATH.
     std::string gres_conf;  // Empty: where Slurm keeps it.
   } path;
 

@@ -7,10 +7,13 @@ namespace {
 
 using Account = Ledger::Account;
 
-Series OfOwners(Number (*value)(const Account&), bool settles) {
+// Takes the account, and its counters as they are to be shown now.
+using OwnerValue = Number (*)(const Account&, const Charge&);
+
+Series OfOwners(OwnerValue value) {
   return ForEachGpu("owner", [=](const Node& node, const Gpu& gpu, auto& gpu_labels, auto& family) {
     for (const auto& [tenant, account] : node.accounting().AccountsOn(gpu)) {
-      const Number number = value(account);
+      const Number number = value(account, account.Shown(node.now()));
       if (!number) continue;
       Labels labels = gpu_labels;
       if (tenant.instance != kWholeGpu) {
@@ -19,17 +22,9 @@ Series OfOwners(Number (*value)(const Account&), bool settles) {
       for (const OwnerLabel& label : kOwnerLabels) {
         labels.push_back({label.name, tenant.owner.*label.part});
       }
-      family.Add(labels, settles && node.now() < account.shown_from ? 0 : *number);
+      family.Add(labels, number);
     }
   });
-}
-
-Metric OwnerCounter(std::string_view name, std::string_view help, Number (*value)(const Account&)) {
-  return Counter(name, help, OfOwners(value, true));
-}
-
-Metric OwnerGauge(std::string_view name, std::string_view help, Number (*value)(const Account&)) {
-  return Gauge(name, help, OfOwners(value, false));
 }
 
 Series OfTotals(Number Accounting::GpuTotals::* part) {
@@ -69,27 +64,35 @@ void AddWaitingJobs(const Node& node, FamilyBuilder& family) {
 Section OwnerSection() {
   return {
       "Owners",
-      "\"owner\" stands for those of `user`, `slurm_job`, `namespace`, `pod`, `container`, `unit` "
-      "and\n"
-      "`mig_instance` that apply. A new counter reads 0 for `owners.settle`. See "
+      "\"owner\" stands for those of `user`, `account`, `slurm_job`, `array_task`, `namespace`, "
+      "`pod`,\n"
+      "`container`, `unit` and `mig_instance` that apply. A new counter reads 0 for "
+      "`owners.settle`. See\n"
       "[Owners](owners.md).",
-      {OwnerCounter("owner_busy_seconds_total", "The owner's part of the GPU's busy time.",
-                    [](const Account& account) {
-                      return account.has_busy ? Number(account.total.busy) : std::nullopt;
-                    }),
-       OwnerCounter("owner_held_seconds_total",
-                    "Time with a process, a lease or a mapped job on the GPU; split equally among "
-                    "those who share it.",
-                    [](const Account& account) -> Number { return account.total.held; }),
-       OwnerCounter("owner_energy_joules_total", "The owner's part of the board's energy.",
-                    [](const Account& account) {
-                      return account.has_energy ? Number(account.total.joules) : std::nullopt;
-                    }),
-       OwnerGauge("owner_memory_bytes", "GPU memory of the owner's processes (usedGpuMemory).",
-                  [](const Account& account) { return account.total.memory; }),
-       OwnerGauge("owner_processes",
-                  "The owner's processes on the GPU; 0 if it is only allocated to the owner.",
-                  [](const Account& account) { return account.total.processes; }),
+      {Counter("owner_busy_seconds_total", "The owner's part of the GPU's busy time.",
+               OfOwners([](const Account& account, const Charge& shown) {
+                 return account.has_busy ? Number(shown.busy) : std::nullopt;
+               })),
+       Counter("owner_held_seconds_total",
+               "Time with a process or an allocation on the GPU; split equally among those who "
+               "share it.",
+               OfOwners([](const Account&, const Charge& shown) -> Number { return shown.held; })),
+       Counter("owner_energy_joules_total", "The owner's part of the board's energy.",
+               OfOwners([](const Account& account, const Charge& shown) {
+                 return account.has_energy ? Number(shown.joules) : std::nullopt;
+               })),
+       Gauge("owner_memory_bytes", "GPU memory of the owner's processes (usedGpuMemory).",
+             OfOwners([](const Account& account, const Charge&) { return account.total.memory; })),
+       Gauge(
+           "owner_processes",
+           "The owner's processes on the GPU; 0 if it is only allocated to the owner.",
+           OfOwners([](const Account& account, const Charge&) { return account.total.processes; })),
+       Gauge(
+           "owner_allocated",
+           "1 if Slurm, the job map or gputally run gave the owner the GPU; 0 if it just took it.",
+           OfOwners([](const Account& account, const Charge&) {
+             return Number(account.total.allocated);
+           })),
        Counter("gpu_split_seconds_total",
                "Busy time that was divided among several owners by estimate "
                "(nvmlDeviceGetProcessUtilization).",

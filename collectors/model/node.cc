@@ -22,8 +22,17 @@ const Gpu* Node::Apply(const GpuReport& report, Moment now) {
   return update.gpu;
 }
 
+std::string Node::SetAllocations(AllocationSource source,
+                                 const std::vector<Allocation>& allocations, Time now) {
+  Grants& grants = accounting_.grants();
+  grants.Set(source, allocations, now);
+  grants.Tie(devices_);
+  return grants.Doubt(source);
+}
+
 std::vector<Event> Node::Review(Moment now) {
   const bool changed = devices_.Review(now);
+  accounting_.grants().Tie(devices_);
   std::vector<Event> events = devices_.TakeEvents();
   if (changed || !events.empty()) FollowAll();
   for (Event& event : events) event.owners = accounting_.OwnersAt(event.uuid, event.time);

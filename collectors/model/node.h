@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "model/accounting/accounting.h"
@@ -45,6 +46,10 @@ class Node {
   void Apply(const DriverReport& report);
   // Returns the GPU; null if the report has no UUID, or there is no room.
   const Gpu* Apply(const GpuReport& report, Moment now);
+
+  // Replaces all that this source has allocated. Returns Grants::Doubt.
+  std::string SetAllocations(AllocationSource source, const std::vector<Allocation>& allocations,
+                             Time now);
 
   // See Devices::Review. Returns what has happened since the previous call, with who was there.
   std::vector<Event> Review(Moment now);

@@ -2,7 +2,6 @@
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <mutex>
@@ -128,10 +127,6 @@ void EventLoop::FireTimers() {
     const Task callback = timer.callback_;
     Guarded(callback);
   }
-}
-
-UniqueFd OpenProcess(int pid) {
-  return UniqueFd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
 }
 
 }  // namespace gputally

@@ -76,7 +76,4 @@ class EventLoop {
   std::optional<Watch> inbox_watch_;
 };
 
-// A descriptor that becomes readable when the process has ended; none, with errno set, on failure.
-UniqueFd OpenProcess(int pid);
-
 }  // namespace gputally

@@ -66,9 +66,11 @@ void SourceRunner::Read(Running& source, Time now) {
 }
 
 void SourceRunner::Finish(const SourceRow& row, const SourceRow::Result& result) {
-  result.change(node_);
-  if (node_.host().RecordRead(row.source, result.failure, WallNow())) {
-    log::Warning("source {}: {}", NameOf(row.source), result.failure);
+  if (result.change) result.change(node_);
+  const std::string unused = result.attempt ? result.attempt(node_) : "";
+  const std::string& failure = result.failure.empty() ? unused : result.failure;
+  if (node_.host().RecordRead(row.source, failure, WallNow())) {
+    log::Warning("source {}: {}", NameOf(row.source), failure);
   }
   on_change_();
 }

@@ -19,6 +19,8 @@ struct SourceRow {
   struct Result {
     Change change;
     std::string failure;  // For a read that worked only in part.
+    // In place of `change`, for news that the model may not be able to use. Returns why not.
+    std::function<std::string(Node&)> attempt;
   };
 
   Source source;

@@ -1,10 +1,15 @@
 #include "supervisor/source_table.h"
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
+#include "base/text.h"
+#include "loop/now.h"
 #include "sources/allocations/job_map.h"
+#include "sources/allocations/slurm.h"
 #include "sources/host/host.h"
 #include "sources/kernel_log/kernel_log.h"
 
@@ -63,20 +68,54 @@ SourceRow KernelRecords(const Settings& settings, Time epoch) {
           .forget = [](Node&) {}};
 }
 
+slurm::Options SlurmOptions(const Settings& settings) {
+  const std::string host = HostName();
+  const Settings::Owners& owners = settings.owners;
+  return {.sysfs = settings.path.sysfs,
+          .programs = settings.path.slurm,
+          .gres_conf = settings.path.gres_conf,
+          .node = owners.slurm_node.empty() ? host.substr(0, host.find('.')) : owners.slurm_node,
+          .gpus = owners.slurm_gpus,
+          .timeout = settings.collect.timeout,
+          .patience = std::min(settings.collect.interval, settings.collect.timeout) / 2};
+}
+
+// The order is left as it is when there is nothing to locate by it.
+Result Allocations(AllocationSource source, std::vector<Allocation> allocations, SlurmOrder order,
+                   std::string failure) {
+  return {
+      .failure = std::move(failure),
+      .attempt = [source, given = std::move(allocations), order = std::move(order)](Node& node) {
+        if (!given.empty()) node.accounting().grants().SetSlurmOrder(order);
+        return Printable(node.SetAllocations(source, given, Clock::now()), 400);
+      }};
+}
+
 SourceRow JobMapFolder(const Settings& settings) {
-  const auto set = [](const JobMap& map) {
-    return [allocations = AllocationsOf(map)](Node& node) {
-      node.accounting().SetAllocations(AllocationSource::kJobMap, allocations);
-    };
-  };
   return {.source = Source::kJobMap,
           .pace = settings.collect.interval,
-          .read = [set, folder = settings.owners.job_map_dir]() -> Result {
-            std::string left_out;
-            const JobMap map = ReadJobMap(folder, &left_out);
-            return {set(map), left_out};
-          },
-          .forget = set({})};
+          .read =
+              [folder = settings.owners.job_map_dir, slurm = SlurmOptions(settings)] {
+                JobMap map = ReadJobMap(folder, WallNow());
+                SlurmOrder order = map.allocations.empty() ? SlurmOrder() : ReadOrder(slurm).order;
+                return Allocations(AllocationSource::kJobMap, std::move(map.allocations),
+                                   std::move(order), std::move(map.failure));
+              },
+          .forget =
+              [](Node& node) { node.SetAllocations(AllocationSource::kJobMap, {}, Clock::now()); }};
+}
+
+SourceRow SlurmJobs(const Settings& settings) {
+  return {.source = Source::kSlurm,
+          .pace = settings.collect.interval,
+          .read =
+              [reader = std::make_shared<slurm::Reader>(SlurmOptions(settings))] {
+                slurm::Reader::State state = reader->Read();
+                return Allocations(AllocationSource::kSlurm, std::move(state.allocations),
+                                   std::move(state.order), std::move(state.failure));
+              },
+          // A job holds its GPUs until its cgroup is seen to have gone.
+          .forget = [](Node&) {}};
 }
 
 }  // namespace
@@ -88,6 +127,7 @@ std::vector<SourceRow> SourcesFor(const Settings& settings, const nvml::Options&
   if (!settings.memory.cgroup.empty()) rows.push_back(Cgroup(settings));
   if (settings.owners.enabled && !settings.owners.job_map_dir.empty())
     rows.push_back(JobMapFolder(settings));
+  if (settings.owners.enabled && settings.owners.slurm) rows.push_back(SlurmJobs(settings));
   return rows;
 }
 

@@ -1,9 +1,5 @@
 #include "supervisor/supervisor.h"
 
-#include <sys/utsname.h>
-
-#include <cstdlib>
-
 #include "base/log.h"
 #include "base/units.h"
 #include "base/version.h"
@@ -15,14 +11,6 @@ namespace gputally {
 namespace {
 
 using std::chrono::seconds;
-
-// A pod's own host name says nothing, so Kubernetes passes the node's in NODE_NAME.
-std::string HostName() {
-  const char* given = std::getenv("NODE_NAME");
-  if (given != nullptr && *given != '\0') return given;
-  utsname system{};
-  return uname(&system) == 0 ? system.nodename : "";
-}
 
 Node NodeFor(const Settings& settings, const nvml::Options& pace) {
   NodeOptions options{

@@ -1,6 +1,7 @@
 #include "model/accounting/accounting.h"
 
 #include <algorithm>
+#include <iterator>
 
 namespace gputally {
 namespace {
@@ -13,26 +14,15 @@ Accounting::Accounting(std::optional<LedgerOptions> options) {
   if (options) ledger_.emplace(std::move(*options));
 }
 
-void Accounting::SetAllocations(AllocationSource source, std::vector<Allocation> allocations) {
-  allocations_[source] = std::move(allocations);
-}
-
 void Accounting::Post(const GpuReport& report, const Devices::Update& update,
                       std::vector<Allocation> leases, Moment now) {
   if (!ledger_) return;
   const Gpu& gpu = *update.gpu;
   const std::vector<Slice>& slices = report.usage.slices;
-  // The report that ends an outage covers the whole of it. An allocation with no known start may
-  // have begun a moment ago, so it is not charged for that.
-  const bool ends_outage = update.was_down && !std::ranges::all_of(slices, &Slice::listed);
-  std::vector<Allocation> allocations = std::move(leases);
-  for (const auto& [source, given] : allocations_) {
-    for (const Allocation& each : given) {
-      if (gpu.IsNamed(each.gpu) && (each.start || !ends_outage)) allocations.push_back(each);
-    }
-  }
-
   const std::string& uuid = gpu.identity.uuid;
+  std::vector<Allocation> allocations =
+      grants_.Take(uuid, slices.empty() ? Time::min() : slices.back().end);
+  std::ranges::move(leases, std::back_inserter(allocations));
   interrupted_.erase(uuid);
   LateNames& late_names = late_names_[uuid];
   BillingPeriod newest{.usage = report.usage,
@@ -44,25 +34,37 @@ void Accounting::Post(const GpuReport& report, const Devices::Update& update,
                        .up = gpu.up(),
                        .listed = gpu.tally[Reading::kProcesses].has_value(),
                        .reported = now};
-  for (const BillingPeriod& period : late_names.Pass(std::move(newest))) Close(uuid, period);
+  for (BillingPeriod& period : late_names.Pass(std::move(newest))) Close(uuid, std::move(period));
   // While counters wait for a name, the gauges of the other owners stay fresh.
-  if (const auto present = late_names.Present()) Enter(uuid, *present);
+  if (auto present = late_names.Present()) Enter(uuid, *present);
 }
 
-void Accounting::Close(const std::string& uuid, const BillingPeriod& period) {
+void Accounting::Close(const std::string& uuid, BillingPeriod period) {
   const Bill bill = Enter(uuid, period);
   AddToTotals(bill, period);
   if (sink_) sink_(bill);
 }
 
-Bill Accounting::Enter(const std::string& uuid, const BillingPeriod& period) {
+Bill Accounting::Enter(const std::string& uuid, BillingPeriod& period) {
   const std::vector<Slice>& slices = period.usage.slices;
   const Moment& now = period.reported;
+  for (const Allocation& job :
+       job_owners_.Unify(period.usage.processes, period.allocations, now.steady)) {
+    ledger_->Rename(job, now.steady);
+  }
   const double dated_joules = period.joules.value_or(0) - period.undated_joules;
   Bill bill = Attribute(period.usage, period.allocations, dated_joules,
                         [this](Owner owner) { return Published(std::move(owner)); });
   if (period.undated_joules > 0) {
     bill.charges[{.owner = Owner::Unknown()}].joules += period.undated_joules;
+  }
+  if (!slices.empty()) {
+    Arrears& arrears = arrears_[uuid];
+    std::vector<Stay> owed = arrears.Find(period.allocations, slices.front().start);
+    for (Stay& stay : owed) stay.tenant.owner = Published(std::move(stay.tenant.owner));
+    for (const auto& [tenant, seconds] : HeldSeconds(owed)) bill.charges[tenant].held += seconds;
+    std::ranges::move(owed, std::back_inserter(bill.stays));
+    arrears.Note(bill.stays);
   }
   bill.gpu = uuid;
   bill.start = slices.empty() ? now.wall : now.WallAt(slices.front().start);
@@ -86,8 +88,10 @@ void Accounting::AddToTotals(const Bill& bill, const BillingPeriod& period) {
   bool still_held = false;
   for (const auto& [tenant, charge] : bill.charges) {
     held += charge.held;
-    still_held |= charge.processes.has_value();
+    still_held |= charge.allocated.has_value();
   }
+  // Nobody saw whether the GPU was idle in the time that is billed in arrears.
+  held = std::min(held, Seconds(bill.end - bill.start));
   const double observed = period.observed;
   // A report that falls between two samples observes nothing. It neither starts nor ends a spell.
   const bool known = busy && (observed > 0 || totals.held_idle_seconds > 0);
@@ -104,12 +108,13 @@ void Accounting::Interrupt(const std::string& uuid) {
 
 void Accounting::Expire(Time now) {
   StopWaiting(now - kLongestWaitForName);
+  job_owners_.Expire(now);
   if (ledger_) ledger_->Expire(now);
 }
 
 void Accounting::StopWaiting(Time overdue) {
   for (auto& [uuid, late_names] : late_names_) {
-    for (const BillingPeriod& period : late_names.Release(overdue)) Close(uuid, period);
+    for (BillingPeriod& period : late_names.Release(overdue)) Close(uuid, std::move(period));
     if (interrupted_.contains(uuid)) Interrupt(uuid);
   }
 }
@@ -117,16 +122,6 @@ void Accounting::StopWaiting(Time overdue) {
 const Ledger::Accounts& Accounting::AccountsOn(const Gpu& gpu) const {
   static const Ledger::Accounts kNone;
   return ledger_ ? ledger_->AccountsOn(gpu.identity.uuid) : kNone;
-}
-
-std::vector<Allocation> Accounting::AllocationsOn(const Gpu& gpu) const {
-  std::vector<Allocation> present;
-  for (const auto& [source, given] : allocations_) {
-    for (const Allocation& each : given) {
-      if (gpu.IsNamed(each.gpu) && each.end == Time::max()) present.push_back(each);
-    }
-  }
-  return present;
 }
 
 Accounting::GpuTotals Accounting::TotalsOf(const Gpu& gpu) const {

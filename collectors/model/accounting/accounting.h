@@ -9,6 +9,9 @@
 #include <vector>
 
 #include "model/accounting/allocation.h"
+#include "model/accounting/arrears.h"
+#include "model/accounting/grants.h"
+#include "model/accounting/job_owners.h"
 #include "model/accounting/late_names.h"
 #include "model/accounting/ledger.h"
 #include "model/accounting/presence.h"
@@ -34,8 +37,8 @@ class Accounting {
   // `sink` gets every bill from now on, by its real owners even past the ledger's cap on series.
   void StreamBillsTo(BillSink sink) { sink_ = std::move(sink); }
 
-  // Replaces all that this source has allocated.
-  void SetAllocations(AllocationSource source, std::vector<Allocation> allocations);
+  // What Slurm and the job map have given.
+  Grants& grants() { return grants_; }
   // Bills the period of a report that Devices has just taken. `leases` are those of that period.
   void Post(const GpuReport& report, const Devices::Update& update, std::vector<Allocation> leases,
             Moment now);
@@ -48,7 +51,9 @@ class Accounting {
   bool enabled() const { return ledger_.has_value(); }
   const Ledger::Accounts& AccountsOn(const Gpu& gpu) const;
   // What Slurm and the job map say is given now.
-  std::vector<Allocation> AllocationsOn(const Gpu& gpu) const;
+  std::vector<Allocation> AllocationsOn(const Gpu& gpu) const {
+    return grants_.On(gpu.identity.uuid);
+  }
   GpuTotals TotalsOf(const Gpu& gpu) const;
   std::vector<Owner> OwnersAt(const std::string& uuid, WallTime time) const;
   // The owner without the labels that are not to be published.
@@ -56,14 +61,16 @@ class Accounting {
 
  private:
   void StopWaiting(Time overdue);
-  void Close(const std::string& uuid, const BillingPeriod& period);
+  void Close(const std::string& uuid, BillingPeriod period);
   // Makes the period's bill and enters it in the ledger.
-  Bill Enter(const std::string& uuid, const BillingPeriod& period);
+  Bill Enter(const std::string& uuid, BillingPeriod& period);
   void AddToTotals(const Bill& bill, const BillingPeriod& period);
 
   std::optional<Ledger> ledger_;
   BillSink sink_;
-  std::map<AllocationSource, std::vector<Allocation>> allocations_;
+  Grants grants_;
+  JobOwners job_owners_;
+  std::map<std::string, Arrears> arrears_;
   std::map<std::string, GpuTotals> totals_;
   std::map<std::string, LateNames> late_names_;
   std::map<std::string, Presence> presence_;

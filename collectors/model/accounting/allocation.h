@@ -13,10 +13,10 @@ enum class AllocationSource { kLease, kJobMap, kSlurm };
 
 // A GPU that a scheduler has given to an owner, who holds it whether or not a process opens it.
 struct Allocation {
-  std::string gpu;  // A UUID, or the GPU's number.
+  std::string gpu;  // A UUID. A source may give any name that Locate knows.
   int instance = kWholeGpu;
   Owner owner;
-  std::optional<Time> start;  // Nothing if the source tells only of the present.
+  std::optional<Time> start;  // A source that tells only of the present leaves it out.
   Time end = Time::max();
   AllocationSource source = AllocationSource::kLease;
 
@@ -35,11 +35,6 @@ struct Allocation {
     return !owner.pod.empty() && other.k8s_namespace == owner.k8s_namespace &&
            other.pod == owner.pod &&
            (owner.container.empty() || other.container == owner.container);
-  }
-
-  // Whether the source names a job, but not the user whose job it is.
-  bool IsAnonymous() const {
-    return owner.user == Owner::Unknown().user && !owner.slurm_job.empty();
   }
 };
 

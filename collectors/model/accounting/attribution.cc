@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "model/accounting/stay.h"
-
 namespace gputally {
 namespace {
+
+// Drawing a desktop takes less of a GPU than this.
+constexpr double kBackgroundWorksFrom = 0.05;
 
 Tenant Nobody() { return {.owner = Owner::Unknown()}; }
 
@@ -31,14 +32,12 @@ class Attributor {
  public:
   Attributor(const Usage& usage, std::span<const Allocation> allocations,
              const std::function<Owner(Owner)>& publish)
-      : usage_(usage), allocations_(allocations), publish_(publish) {
-    for (const Allocation& each : allocations) {
-      if (each.IsAnonymous()) anonymous_[each.instance].push_back(&each);
-    }
-  }
+      : usage_(usage), allocations_(allocations), publish_(publish) {}
 
   void ChargeSlice(const Slice& slice, double joules) {
-    const Shares held = HeldSeconds(Stays(slice.holders, slice.start, slice.end));
+    const std::vector<Stay> stays = Stays(Holders(slice), slice.start, slice.end);
+    bill_.stays.insert(bill_.stays.end(), stays.begin(), stays.end());
+    const Shares held = HeldSeconds(stays);
     for (const auto& [tenant, seconds] : held) bill_.charges[tenant].held += seconds;
 
     const bool partitioned = std::ranges::any_of(
@@ -62,32 +61,44 @@ class Attributor {
   }
 
   Bill Finish() && {
-    std::vector<size_t> running;
+    for (const Allocation& each : allocations_) {
+      if (each.end != Time::max()) continue;
+      // A job that was given a whole MIG board shows on the instances that it uses.
+      bool on_instance = false;
+      for (size_t i = 0; i < usage_.processes.size(); ++i) {
+        const GpuProcess& process = usage_.processes[i];
+        if (!process.running || !IsOnInstanceOf(each, TenantOf(i))) continue;
+        on_instance = true;
+        bill_.charges[Published(TenantOf(i))].allocated = true;
+      }
+      if (on_instance) continue;
+      Charge& charge = bill_.charges[Published({each.instance, each.owner})];
+      charge.processes = 0;
+      charge.allocated = true;
+    }
+    const std::vector<size_t> holders =
+        usage_.slices.empty() ? std::vector<size_t>() : Holders(usage_.slices.back());
     for (size_t i = 0; i < usage_.processes.size(); ++i) {
-      if (usage_.processes[i].running) running.push_back(i);
-    }
-    // Only what has not ended yet reaches the end of time.
-    for (const Stay& stay : Stays(running, Time::max() - Duration(1), Time::max())) {
-      bill_.charges[stay.tenant].processes = 0;
-    }
-    for (const size_t i : running) {
+      const GpuProcess& process = usage_.processes[i];
+      if (!process.running) continue;
       Charge& charge = bill_.charges[Published(TenantOf(i))];
-      ++*charge.processes;
-      const std::optional<double>& memory = usage_.processes[i].memory;
-      if (memory) charge.memory = charge.memory.value_or(0) + *memory;
+      charge.processes = charge.processes.value_or(0) + 1;
+      if (process.memory) charge.memory = charge.memory.value_or(0) + *process.memory;
+      if (!process.background || std::ranges::count(holders, i) > 0) {
+        charge.allocated = charge.allocated.value_or(false);
+      }
     }
     return std::move(bill_);
   }
 
  private:
-  // Where a single job was given the GPU or the instance, whatever runs there is that job's.
-  Tenant WithJob(Tenant tenant) const {
-    auto jobs = anonymous_.find(tenant.instance);
-    if (jobs == anonymous_.end()) jobs = anonymous_.find(kWholeGpu);
-    if (tenant.owner.slurm_job.empty() && jobs != anonymous_.end() && jobs->second.size() == 1) {
-      tenant.owner.slurm_job = jobs->second.front()->owner.slurm_job;
-    }
-    return tenant;
+  static bool IsOnInstanceOf(const Allocation& board, const Tenant& tenant) {
+    return board.instance == kWholeGpu && tenant.instance != kWholeGpu &&
+           tenant.owner == board.owner;
+  }
+
+  static double BusyRatio(const Slice& slice) {
+    return slice.busy > 0 ? slice.busy / std::max(slice.busy, Seconds(slice.end - slice.start)) : 0;
   }
 
   Tenant Published(Tenant tenant) const {
@@ -96,45 +107,64 @@ class Attributor {
 
   Tenant TenantOf(size_t position) const {
     const GpuProcess& process = usage_.processes.at(position);
-    return WithJob({process.instance, process.identity.owner});
+    return {process.instance, process.identity.owner};
+  }
+
+  bool AllAreBackground(const std::vector<size_t>& processes) const {
+    return std::ranges::all_of(processes,
+                               [&](size_t i) { return usage_.processes.at(i).background; });
+  }
+
+  // A background process counts only while it works. Where it is alone, the GPU's load is its own.
+  std::vector<size_t> Holders(const Slice& slice) const {
+    const bool alone = AllAreBackground(slice.candidates);
+    std::vector<size_t> holders = slice.holders;
+    std::erase_if(holders, [&](size_t i) {
+      const GpuProcess& process = usage_.processes.at(i);
+      const double load = process.activity.value_or(alone ? 1 : 0);
+      return process.background && std::min(load, BusyRatio(slice)) < kBackgroundWorksFrom;
+    });
+    return holders;
   }
 
   // Who held the GPU between two times: these processes' owners, and those to whom it was given.
   std::vector<Stay> Stays(const std::vector<size_t>& processes, Time from, Time to) const {
-    const auto during = [&](const Allocation& allocation, Tenant tenant) {
-      return Stay{std::move(tenant), std::max(from, allocation.start.value_or(from)),
-                  std::min(to, allocation.end)};
-    };
-    std::vector<Stay> stays;
-    stays.reserve(processes.size() + allocations_.size());
-    for (const size_t i : processes) stays.push_back({TenantOf(i), from, to});
+    std::vector<Stay> running;
+    running.reserve(processes.size());
+    for (const size_t i : processes) running.push_back({TenantOf(i), from, to});
+    std::vector<Stay> stays = running;
     for (const Allocation& each : allocations_) {
-      if (!each.IsAnonymous()) stays.push_back(during(each, WithJob({each.instance, each.owner})));
-    }
-    // An anonymous job stands in for its user only while that user is not there.
-    for (const auto& [instance, jobs] : anonymous_) {
-      const bool sole = jobs.size() == 1;
-      for (const Allocation* job : jobs) {
-        const auto is_its_user = [&](const Tenant& tenant) {
-          const bool within = job->instance == kWholeGpu || tenant.instance == job->instance;
-          return within && (sole || tenant.owner.slurm_job == job->owner.slurm_job);
-        };
-        for (Stay& gap : Without(during(*job, {instance, job->owner}), stays, is_its_user)) {
-          stays.push_back(std::move(gap));
-        }
-      }
+      const Stay given{{each.instance, each.owner},
+                       std::max(from, each.start.value_or(from)),
+                       std::min(to, each.end)};
+      const auto uses_it = [&](const Tenant& tenant) { return IsOnInstanceOf(each, tenant); };
+      for (Stay& part : Without(given, running, uses_it)) stays.push_back(std::move(part));
     }
     std::erase_if(stays, [](const Stay& stay) { return stay.from >= stay.to; });
     for (Stay& stay : stays) stay.tenant = Published(std::move(stay.tenant));
     return stays;
   }
 
+  // For busy time that no process explains: the only job that had been given the GPU, or nobody.
+  Tenant Fallback(const Slice& slice) const {
+    std::set<Owner> owners;
+    for (const Allocation& each : allocations_) {
+      if (each.source != AllocationSource::kLease && each.instance == kWholeGpu &&
+          each.start <= slice.end && each.end >= slice.start) {
+        owners.insert(each.owner);
+      }
+    }
+    return owners.size() == 1 ? Published({.owner = *owners.begin()}) : Nobody();
+  }
+
   // Shares that sum to 1.
   Shares BusyShares(const Slice& slice) {
     Shares weights;
     std::set<Tenant> departed;
+    const bool alone = AllAreBackground(slice.candidates);
     for (const size_t i : slice.candidates) {
       const GpuProcess& process = usage_.processes.at(i);
+      if (process.background && !alone && process.activity.value_or(0) == 0) continue;
       const Tenant tenant = Published(TenantOf(i));
       weights[tenant] += process.activity.value_or(0);
       if (!process.running && !process.activity) departed.insert(tenant);
@@ -142,13 +172,12 @@ class Attributor {
     if (weights.size() == 1) return {{weights.begin()->first, 1}};
 
     // The driver forgets a process that has exited, so it gets what the others do not explain.
-    const double ratio = slice.busy / std::max(slice.busy, Seconds(slice.end - slice.start));
-    const double unexplained = std::max(0.0, ratio - Sum(weights));
+    const double unexplained = std::max(0.0, BusyRatio(slice) - Sum(weights));
     for (const Tenant& tenant : departed) {
       weights[tenant] += unexplained / static_cast<double>(departed.size());
     }
     const double sum = Sum(weights);
-    if (sum <= 0) return {{Published(WithJob(Nobody())), 1}};
+    if (sum <= 0) return {{weights.empty() ? Fallback(slice) : Nobody(), 1}};
     for (auto& [tenant, weight] : weights) weight /= sum;
     bill_.split_seconds += slice.busy;
     return weights;
@@ -156,7 +185,6 @@ class Attributor {
 
   const Usage& usage_;
   std::span<const Allocation> allocations_;
-  std::map<int, std::vector<const Allocation*>> anonymous_;  // By instance.
   const std::function<Owner(Owner)>& publish_;
   Bill bill_;
 };

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/accounting/allocation.h"
+#include "model/accounting/stay.h"
 #include "model/devices/report.h"
 
 namespace gputally {
@@ -19,6 +20,7 @@ struct Charge {
   // Of the present; nothing if the tenant has gone.
   std::optional<double> processes;
   std::optional<double> memory;
+  std::optional<bool> allocated;  // Nothing too if it has only background processes that rest.
 };
 
 // One report's busy time and energy, each shared out in full.
@@ -29,6 +31,7 @@ struct Bill {
   std::map<Tenant, Charge> charges;
   double split_seconds = 0;  // Busy time that was divided by estimate.
   double idle_joules = 0;    // Used while nobody held the GPU.
+  std::vector<Stay> stays;   // What the held time of the charges is made of.
 };
 
 // Shares out the usage of one GPU, given the allocations on it. Owners for whom `publish` gives the

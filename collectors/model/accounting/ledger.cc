@@ -15,11 +15,57 @@ void Add(std::optional<double>& sum, std::optional<double> value) {
   if (value) sum = sum.value_or(0) + *value;
 }
 
+void AddCounters(Charge& sum, const Charge& charge) {
+  sum.busy += charge.busy;
+  sum.held += charge.held;
+  sum.joules += charge.joules;
+}
+
+void ForgetPresence(Charge& charge) {
+  charge.processes.reset();
+  charge.memory.reset();
+  charge.allocated.reset();
+}
+
+// Whether `owner` is the job as it was known before: nothing in it contradicts `whole`.
+bool IsEarlierName(const Owner& owner, const Owner& whole, const Allocation& job) {
+  return owner != whole && job.Covers(owner) && (!owner.has_user() || owner.user == whole.user) &&
+         (owner.account.empty() || owner.account == whole.account);
+}
+
 }  // namespace
 
+void Ledger::Rename(const Allocation& job, Time now) {
+  const Owner whole = Published(job.owner);
+  for (auto& [uuid, accounts] : accounts_) {
+    std::vector<Tenant> earlier;
+    for (const auto& [tenant, account] : accounts) {
+      if (IsEarlierName(tenant.owner, whole, job)) earlier.push_back(tenant);
+    }
+    for (const Tenant& tenant : earlier) {
+      const Account old = accounts.at(tenant);
+      const auto [entry, is_new] = accounts.try_emplace({tenant.instance, whole}, old);
+      if (is_new) {
+        entry->second.opening = old.Shown(now);
+        entry->second.shown_from = now + options_.settle;
+      } else if (now < old.shown_from && old.opening.held == 0) {
+        AddCounters(entry->second.total, old.total);
+        --named_accounts_;
+      } else {
+        continue;  // Both have been scraped, so a merger would count the old one twice.
+      }
+      accounts.erase(tenant);
+    }
+  }
+}
+
 void Ledger::Post(const Bill& bill, bool has_busy, bool has_energy, Time now) {
-  DropGauges(bill.gpu);
   Accounts& accounts = accounts_[bill.gpu];
+  const double seconds = Seconds(bill.end - bill.start);
+  for (auto& [tenant, account] : accounts) {
+    ForgetPresence(account.total);
+    if (seconds > 0) account.busy_ratio.reset();
+  }
   for (const auto& [billed, charge] : bill.charges) {
     Tenant tenant = billed;
     if (!IsRemainder(tenant.owner) && !accounts.contains(tenant)) {
@@ -35,9 +81,11 @@ void Ledger::Post(const Bill& bill, bool has_busy, bool has_energy, Time now) {
     account.last_charged = now;
     account.has_busy |= has_busy && tenant.instance == kWholeGpu;
     account.has_energy |= has_energy && tenant.instance == kWholeGpu;
-    account.total.busy += charge.busy;
-    account.total.held += charge.held;
-    account.total.joules += charge.joules;
+    AddCounters(account.total, charge);
+    if (account.has_busy && seconds > 0) {
+      account.busy_ratio = std::min(1.0, account.busy_ratio.value_or(0) + charge.busy / seconds);
+    }
+    account.total.allocated = std::max(account.total.allocated, charge.allocated);
     Add(account.total.processes, charge.processes);
     Add(account.total.memory, charge.memory);
   }
@@ -45,8 +93,8 @@ void Ledger::Post(const Bill& bill, bool has_busy, bool has_energy, Time now) {
 
 void Ledger::DropGauges(const std::string& uuid) {
   for (auto& [tenant, account] : accounts_[uuid]) {
-    account.total.processes.reset();
-    account.total.memory.reset();
+    ForgetPresence(account.total);
+    account.busy_ratio.reset();
   }
 }
 

@@ -23,8 +23,12 @@ class Ledger {
     Charge total;  // Its gauges are of the latest report.
     bool has_busy = false;
     bool has_energy = false;
-    Time shown_from;  // Counters read 0 until then, so that a scrape sees them start.
+    std::optional<double> busy_ratio;  // Its busy share of the latest report.
+    Time shown_from;  // Counters read `opening` until then, so that a scrape sees them start.
+    Charge opening;   // Zero, unless it goes on from an account with fewer labels.
     Time last_charged;
+
+    const Charge& Shown(Time now) const { return now < shown_from ? opening : total; }
   };
   using Accounts = std::map<Tenant, Account>;
 
@@ -33,6 +37,10 @@ class Ledger {
   // The bill names owners as Published gives them. `has_busy` and `has_energy` tell whether the GPU
   // measures them at all.
   void Post(const Bill& bill, bool has_busy, bool has_energy, Time now);
+
+  // Gives the job's labels to the accounts that it had under fewer. The new series starts at what
+  // the old one last showed, so that increase() over both counts each second once.
+  void Rename(const Allocation& job, Time now);
 
   // For a GPU that does not answer: its owners' gauges become unknown.
   void DropGauges(const std::string& uuid);

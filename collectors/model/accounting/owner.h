@@ -23,8 +23,16 @@ struct Owner {
   static Owner Unknown() { return {.user = "unknown"}; }
   static Owner Other() { return {.user = "other"}; }
 
+  bool has_user() const { return !user.empty() && user != Unknown().user; }
+
   auto operator<=>(const Owner&) const = default;
 };
+
+// Whether this is the form in which Slurm names a job's cgroup from 26.05: "s5K1KKYAYG5D00".
+constexpr bool IsSluid(std::string_view id) {
+  return id.size() == 14 && id.starts_with('s') &&
+         id.find_first_not_of("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ", 1) == std::string_view::npos;
+}
 
 struct OwnerLabel {
   std::string_view name;   // For labels, JSON and stored files. It never changes once released.

@@ -58,7 +58,7 @@ void Devices::Apply(const DriverReport& report) {
 Devices::Update Devices::Apply(const GpuReport& report, Moment now) {
   Gpu* gpu = roster_.Hear(report.identity, /*reported=*/true);
   if (gpu == nullptr) return {};
-  Update update{.gpu = gpu, .was_down = !gpu->up()};
+  Update update{.gpu = gpu};
   if (const std::optional<EnergyMeter::Step> energy = gpu->Update(report, now.steady)) {
     update.joules = energy->joules;
     update.undated_joules = energy->undated;

@@ -33,7 +33,6 @@ class Devices {
     const Gpu* gpu = nullptr;      // Null if the report has no UUID, or there is no room.
     std::optional<double> joules;  // Used since the previous report, if the GPU tells.
     double undated_joules = 0;     // The part of them for which the present owners must not pay.
-    bool was_down = false;
   };
 
   // What clear-fault did.

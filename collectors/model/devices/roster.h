@@ -53,6 +53,7 @@ class Roster {
   // Whether the driver does not even list it. Nothing while that cannot be told.
   std::optional<bool> IsMissing(const Gpu& gpu) const;
   int skipped() const { return static_cast<int>(skipped_.size()); }
+  const std::map<int, std::string>& skipped_addresses() const { return skipped_; }
   // How many GPUs the bus has for us, less skipped ones.
   std::optional<double> CountOnBus() const;
   // How often a GPU has joined the bus. The driver's library sees it only after a fresh start.

@@ -5,7 +5,18 @@
 namespace gputally {
 
 // Something that gputally reads, and whose failure it reports as gputally_source_up.
-enum class Source { kMeminfo, kCgroup, kPci, kNvml, kCuda, kJobMap, kKernelLog, kState, kCount };
+enum class Source {
+  kMeminfo,
+  kCgroup,
+  kPci,
+  kNvml,
+  kCuda,
+  kJobMap,
+  kSlurm,
+  kKernelLog,
+  kState,
+  kCount
+};
 
 inline constexpr Term<Source> kSources[] = {
     {Source::kMeminfo, "meminfo", "The host's memory.", "Check path.procfs."},
@@ -17,6 +28,8 @@ inline constexpr Term<Source> kSources[] = {
      "Run gputally-cuda-probe by hand, or switch off collect.cuda."},
     {Source::kJobMap, "job_map", "The files in owners.job_map_dir.",
      "Mend the file that the log names."},
+    {Source::kSlurm, "slurm", "Slurm's answers about the jobs on this node.",
+     "The log says what Slurm did not tell."},
     {Source::kKernelLog, "kernel_log", "The kernel's Xid and SXid records.",
      "Give gputally the log as the service does, or set path.kmsg to nothing."},
     {Source::kState, "state", "The store, which remembers faults, drains, GPUs and events.",

@@ -6,7 +6,10 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <optional>
+#include <set>
 #include <stdexcept>
+#include <utility>
 
 #include "base/file.h"
 #include "base/unique_fd.h"
@@ -16,94 +19,148 @@ namespace gputally {
 namespace {
 
 constexpr size_t kMaxFiles = 1024;
-constexpr size_t kMaxFileBytes = 16384;
-constexpr size_t kMaxJobsInSlot = 128;
+constexpr size_t kMaxFileBytes = size_t{128} * 1024;
+constexpr size_t kMaxJobsInFile = 128;
 constexpr size_t kMaxJobs = 4096;
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-std::optional<JobSlot> ParseSlot(std::string_view name) {
-  const size_t dot = name.find('.');
-  const auto gpu = ParseNumber<uint16_t>(name.substr(0, dot));
-  if (!gpu) return std::nullopt;
-  if (dot == std::string_view::npos) return JobSlot{.gpu = *gpu};
-  const auto instance = ParseNumber<uint16_t>(name.substr(dot + 1));
-  if (!instance) return std::nullopt;
-  return JobSlot{.gpu = *gpu, .instance = *instance};
-}
+class MapReader {
+ public:
+  explicit MapReader(WallTime now) : now_(now) {}
 
-// The whole lines among the first bytes of a regular file. Links are not followed: their target's
-// text would be published.
-std::string ReadLines(const std::string& path, bool& cut) {
-  struct stat status{};
-  // Opening a device can act on it, so look first; and again after, in case of a swap.
-  if (lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  const UniqueFd file(
-      open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW | O_NONBLOCK));
-  if (!file || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  const auto size = static_cast<size_t>(status.st_size);
-  std::string text(std::min(size, kMaxFileBytes), '\0');
-  text.resize(std::max<ssize_t>(read(file.get(), text.data(), text.size()), 0));
-  cut = size > kMaxFileBytes;
-  if (text.size() < size) text.resize(text.rfind('\n') + 1);
-  return text;
-}
+  JobMap Read(const std::string& directory) && {
+    const auto names = ListDirectory(directory);
+    if (!names) {
+      const std::string cause = ErrorText(errno);
+      throw std::runtime_error(fmt::format("cannot list {}: {}", Printable(directory), cause));
+    }
+    size_t files = 0;
+    for (const std::string& name : *names) {
+      if (name.starts_with('.')) continue;
+      path_ = fmt::format("{}/{}", directory, name);
+      ++files;
+      if (files <= kMaxFiles) AddFile(name.substr(0, name.find('@')));
+      if (files <= kMaxFiles && map_.allocations.size() <= kMaxJobs) continue;
+      path_ = directory;
+      files > kMaxFiles ? ComplainOfLimit(kMaxFiles, "files") : ComplainOfLimit(kMaxJobs, "jobs");
+      map_.allocations.resize(std::min(map_.allocations.size(), kMaxJobs));
+      break;
+    }
+    return std::move(map_);
+  }
+
+ private:
+  void Complain(std::string_view what) {
+    map_.failure = fmt::format("{} {}", Printable(path_), what);
+  }
+
+  void ComplainOfLimit(size_t limit, std::string_view unit) {
+    Complain(fmt::format("has over {} {}; the rest is left out", limit, unit));
+  }
+
+  // The whole lines among the first bytes of the file.
+  std::string ReadLines() {
+    // Opening a device can act on it, so look first; and again after, in case of a swap.
+    struct stat status{};
+    UniqueFd file;
+    const bool found = lstat(path_.c_str(), &status) == 0;
+    if (found && S_ISREG(status.st_mode)) {
+      file =
+          UniqueFd(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW | O_NONBLOCK));
+    }
+    if (!found || (S_ISREG(status.st_mode) && (!file || fstat(file.get(), &status) != 0))) {
+      // An epilog may remove a file at any moment.
+      if (errno != ENOENT) Complain("cannot be read: " + ErrorText(errno));
+      return {};
+    }
+    if (!S_ISREG(status.st_mode)) {
+      // A link could point at any file that gputally can read, whose text would be published.
+      Complain(S_ISLNK(status.st_mode) ? "is a link, which is not followed"
+                                       : "is not a regular file");
+      return {};
+    }
+    const auto size = static_cast<size_t>(status.st_size);
+    std::string text(std::min(size, kMaxFileBytes), '\0');
+    text.resize(std::max<ssize_t>(read(file.get(), text.data(), text.size()), 0));
+    if (size > kMaxFileBytes) ComplainOfLimit(kMaxFileBytes, "bytes");
+    if (text.size() < size) text.resize(text.rfind('\n') + 1);
+    if (text.find('\0') != std::string::npos) {
+      Complain("has zero bytes in it; save it as UTF-8");
+      return {};
+    }
+    return text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text;
+  }
+
+  void AddFile(const std::string& gpu) {
+    const std::string text = ReadLines();
+    std::set<Owner> owners;
+    for (const std::string_view line : Split(text, "\r\n")) {
+      std::optional<Allocation> allocation = Parse(Trim(line));
+      if (!allocation || !owners.insert(allocation->owner).second) continue;
+      if (owners.size() > kMaxJobsInFile) return ComplainOfLimit(kMaxJobsInFile, "jobs");
+      allocation->gpu = gpu;
+      map_.allocations.push_back(std::move(*allocation));
+    }
+  }
+
+  std::optional<Allocation> Parse(std::string_view line) {
+    if (line.empty() || line.starts_with('#')) return std::nullopt;
+    line = Trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
+    Allocation allocation{.source = AllocationSource::kJobMap};
+    Owner& owner = allocation.owner;
+    if (line.find('=') == std::string_view::npos) {
+      owner.slurm_job = LabelText(line);
+    } else {
+      for (const std::string_view word : Split(line, " \t")) {
+        if (!TakeWord(word, allocation)) return std::nullopt;
+      }
+    }
+    if (owner == Owner()) {
+      Complain("has a line that names no job, pod or user: " + Printable(line));
+      return std::nullopt;
+    }
+    if (owner.user.empty()) owner.user = Owner::Unknown().user;
+    return allocation;
+  }
+
+  // Returns whether the line still counts.
+  bool TakeWord(std::string_view word, Allocation& allocation) {
+    const size_t sign = word.find('=');
+    const std::string_view key =
+        sign == std::string_view::npos ? "slurm_job" : word.substr(0, sign);
+    std::string_view value = word.substr(sign + 1);
+    if (value.size() > 1 && value.starts_with('"') && value.ends_with('"')) {
+      value = value.substr(1, value.size() - 2);
+    }
+    if (key == "until") {
+      const std::optional<double> until = ParseNumber<double>(value);
+      if (until >= UnixSeconds(now_)) return true;
+      Complain(until ? "has a line whose time has run out; is the program that writes it running?"
+                     : "has an until= that is not in seconds since 1970");
+      return false;
+    }
+    const auto* label = std::ranges::find(kOwnerLabels, key, &OwnerLabel::name);
+    std::string* part = label != std::end(kOwnerLabels) ? &(allocation.owner.*label->part)
+                        : key == "sluid"                ? &allocation.sluid
+                                                        : nullptr;
+    if (part == nullptr || !part->empty()) {
+      Complain(fmt::format("has {}, which {}", Printable(word),
+                           part == nullptr ? "is no owner label" : "repeats a label"));
+    } else {
+      *part = LabelText(value);
+    }
+    return true;
+  }
+
+  WallTime now_;
+  std::string path_;  // Of what is being read.
+  JobMap map_;
+};
 
 }  // namespace
 
-JobMap ReadJobMap(const std::string& directory, std::string* left_out) {
-  const auto names = ListDirectory(directory);
-  if (!names) {
-    const std::string cause = ErrorText(errno);
-    throw std::runtime_error(fmt::format("cannot list {}: {}", Printable(directory), cause));
-  }
-  const auto past = [&](std::string_view where, size_t limit, std::string_view unit) {
-    if (left_out == nullptr) return;
-    *left_out =
-        fmt::format("{} has over {} {}; the rest is left out", Printable(where), limit, unit);
-  };
-  JobMap map;
-  size_t files = 0;
-  size_t total = 0;
-  for (const std::string& name : *names) {
-    const std::optional<JobSlot> slot = ParseSlot(name);
-    if (!slot) continue;
-    if (++files > kMaxFiles) {
-      past(directory, kMaxFiles, "files");
-      break;
-    }
-    const std::string path = fmt::format("{}/{}", directory, name);
-    bool cut = false;
-    const std::string text = ReadLines(path, cut);
-    if (cut) past(path, kMaxFileBytes, "bytes");
-    for (const std::string_view line : Split(text, "\n")) {
-      std::string job = LabelText(Trim(line));
-      if (job.empty()) continue;
-      std::vector<std::string>& jobs = map[*slot];
-      if (std::ranges::find(jobs, job) != jobs.end()) continue;
-      if (jobs.size() == kMaxJobsInSlot) {
-        past(path, kMaxJobsInSlot, "jobs");
-        break;
-      }
-      if (++total > kMaxJobs) {
-        past(directory, kMaxJobs, "jobs");
-        return map;
-      }
-      jobs.push_back(std::move(job));
-    }
-  }
-  return map;
-}
-
-std::vector<Allocation> AllocationsOf(const JobMap& map) {
-  std::vector<Allocation> allocations;
-  for (const auto& [slot, jobs] : map) {
-    for (const std::string& job : jobs) {
-      allocations.push_back({.gpu = std::to_string(slot.gpu),
-                             .instance = slot.instance,
-                             .owner = {.user = Owner::Unknown().user, .slurm_job = job},
-                             .source = AllocationSource::kJobMap});
-    }
-  }
-  return allocations;
+JobMap ReadJobMap(const std::string& directory, WallTime now) {
+  return MapReader(now).Read(directory);
 }
 
 }  // namespace gputally

@@ -35,6 +35,8 @@ bool IsSuspended(const std::string& sysfs, const std::string& pci_bus_id);
 // Whether every GPU that ListPciGpus lists is runtime-suspended, and there is at least one.
 bool AllPciGpusSuspended(const std::string& sysfs);
 
+std::string HostName();
+
 // It changes with each boot. Empty if it cannot be read.
 std::string ReadBootId(const std::string& procfs);
 

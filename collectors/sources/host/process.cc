@@ -1,8 +1,10 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <cmath>
+#include <cstdlib>
 #include <ctime>
 
 #include "base/file.h"
@@ -42,6 +44,14 @@ std::optional<double> CountOpenFds() {
 }
 
 }  // namespace
+
+// A pod's own host name says nothing, so Kubernetes passes the node's in NODE_NAME.
+std::string HostName() {
+  const char* given = std::getenv("NODE_NAME");
+  if (given != nullptr && *given != '\0') return given;
+  utsname system{};
+  return uname(&system) == 0 ? system.nodename : "";
+}
 
 std::string ReadBootId(const std::string& procfs) {
   return std::string(Trim(ReadFile(procfs + "/sys/kernel/random/boot_id", 4096).value_or("")));

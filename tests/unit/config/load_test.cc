@@ -144,6 +144,10 @@ TEST_F(Config, AcceptsUpToEachLimitAndNoFurther) {
       {"--state.retain", {"1h", "3650d"}, {"0", "59m", "3651d", "400"}},
       {"--state.max-size", {"1MiB", "1.5 G", "40GB"}, {"", "0", "1023KiB", "2000000", "-1G"}},
       {"--state.directory", {"", "state"}, {"a\nb"}},
+      {"--path.slurm", {"", "/opt/slurm/bin"}, {"a\nb"}},
+      {"--path.gres-conf", {"", "/opt/slurm/etc/gres.conf"}, {"a\nb"}},
+      {"--owners.slurm-node", {"", "gpu07"}, {"gpu 07"}},
+      {"--owners.slurm-gpus", {"[]", "[nvidia2, 0]"}, {"[/dev/nvidia0]", "[nvidia1, nvidia1]"}},
       {"--path.kmsg", {"", "/run/kmsg"}, {"a\nb"}},
       {"--health.ignore-xids", {"", "1", "63,99999"}, {"0", "-1", "100000", "Xid63", "6.3"}},
       {"--health.fault-xids", {"", "[13, 9999]"}, {"0", "12028", "[[13]]"}},
@@ -369,8 +373,9 @@ TEST_F(Config, DescribedSettingsLoadBackTheSame) {
   EXPECT_EQ(got.collect.interval, 1500ms);
   EXPECT_EQ(got.collect.timeout, 100'001us);
   EXPECT_THAT(got.memory, FieldsAre(1.0 / 3, given.memory.cgroup));
-  EXPECT_THAT(got.path, FieldsAre("null", "-", "~", "*", "---", "[x]", ""));
-  EXPECT_THAT(got.owners, FieldsAre(false, IsEmpty(), 0s, 90min, 7, "/caf\u00e9"));
+  EXPECT_THAT(got.path, FieldsAre("null", "-", "~", "*", "---", "[x]", "", "", ""));
+  EXPECT_THAT(got.owners,
+              FieldsAre(false, IsEmpty(), 0s, 90min, 7, "/caf\u00e9", true, "", IsEmpty()));
   EXPECT_EQ(got.control.socket, "");
   EXPECT_THAT(got.scheduler.pools, ElementsAre(FieldsAre("null", 2, IsEmpty()),
                                                FieldsAre("-", 0, ElementsAre("3", kUuid))));

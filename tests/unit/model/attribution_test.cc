@@ -117,12 +117,14 @@ TEST_F(Attribution, AnOutageIsChargedToNeitherThePastNorThePresent) {
   gpu.Host({ProcessOf(1, kAda)});
   gpu.Tick(1, 2s);
   gpu.GoDown();
-  MapJobs(node, {MappedJob(0, "7")});
   gpu.Tick(0, 1h);
+  node.Advance(gpu.now());
+  MapJobs(node, {MappedJob(0, "7")});
   gpu.Report();
   EXPECT_NEAR(gpu.Of(kAda).joules, 200, kRounding);
   EXPECT_NEAR(gpu.Of(Owner::Unknown()).joules, 360'000, kRounding);
-  EXPECT_EQ(gpu.accounts().size(), 2U);
+  EXPECT_EQ(gpu.Of({.user = "unknown", .slurm_job = "7"}).held, 0);
+  EXPECT_EQ(gpu.Of({.user = "unknown", .slurm_job = "7"}).joules, 0);
 }
 
 TEST_F(Attribution, ALeaseHoldsTheGpuFromItsStartToItsEnd) {
@@ -145,9 +147,9 @@ TEST_F(Attribution, TheOnlyMappedJobOwnsAllThatRuns) {
   EXPECT_EQ(gpu.Of(absent).processes, 0);
   gpu.Host({ProcessOf(1, kAda)});
   gpu.Run(3, 1);
-  EXPECT_NEAR(gpu.Of(absent).held, 2, kRounding);
-  EXPECT_NEAR(gpu.Of({.user = "ada", .slurm_job = "7"}).held, 3, kRounding);
-  EXPECT_EQ(gpu.accounts().size(), 2U);
+  EXPECT_NEAR(gpu.Of({.user = "ada", .slurm_job = "7"}).held, 5, kRounding);
+  EXPECT_NEAR(gpu.Of({.user = "ada", .slurm_job = "7"}).busy, 4, kRounding);
+  EXPECT_EQ(gpu.accounts().size(), 1U);
 }
 
 TEST_F(Attribution, AMappedJobWithoutAProcessSharesTheGpuWithOneThatHasCome) {

@@ -25,14 +25,14 @@ inline Moment At(Time time) {
 
 // As the job map gives it.
 inline Allocation MappedJob(int gpu, std::string job, int instance = kWholeGpu) {
-  return {.gpu = std::to_string(gpu),
+  return {.gpu = "GPU-" + std::to_string(gpu),
           .instance = instance,
           .owner = {.user = "unknown", .slurm_job = std::move(job)},
           .source = AllocationSource::kJobMap};
 }
 
-inline void MapJobs(Node& node, std::vector<Allocation> jobs) {
-  node.accounting().SetAllocations(AllocationSource::kJobMap, std::move(jobs));
+inline void MapJobs(Node& node, const std::vector<Allocation>& jobs) {
+  node.SetAllocations(AllocationSource::kJobMap, jobs, node.now());
 }
 
 inline GpuProcess ProcessOf(int pid, Owner owner, int instance = kWholeGpu) {

@@ -1,15 +1,11 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <sys/stat.h>
 
-#include <filesystem>
 #include <random>
 
-#include "sources/allocations/job_map.h"
 #include "sources/owners/cgroup.h"
 #include "sources/owners/label.h"
-#include "support/temp_dir.h"
 
 namespace gputally {
 
@@ -145,48 +141,6 @@ TEST(Cgroups, OfAnyShapeGiveBoundedValidText) {
       ASSERT_EQ(part, RepairUtf8(part)) << text;
     }
   }
-}
-
-TEST(JobMap, HasAJobALineForEachSlot) {
-  const TempDir folder;
-  folder.Write("0", "501\r\n\n 502 \n501\n");
-  folder.Write("1.7", "bad\xff");
-  folder.Write("2", "\n");
-  for (const char* name : {"README", "-1", "1.", ".1", "1.-1", "1.2.3", "3.tmp", "99999999999"}) {
-    folder.Write(name, "9\n");
-  }
-  EXPECT_EQ(ReadJobMap(folder.path()),
-            (JobMap{{{0}, {"501", "502"}}, {{1, 7}, {"bad\xEF\xBF\xBD"}}}));
-}
-
-TEST(JobMap, ReadsOnlyRegularFiles) {
-  const TempDir folder;
-  ASSERT_EQ(mkfifo((folder / "0").c_str(), 0600), 0);
-  std::filesystem::create_symlink(folder.Write("1/private", "text\n"), folder / "2");
-  folder.Write("3", "7\n");
-  EXPECT_EQ(ReadJobMap(folder.path()), (JobMap{{{3}, {"7"}}}));
-}
-
-TEST(JobMap, IsBounded) {
-  const TempDir folder;
-  std::string many;
-  for (int job = 0; job < 1000; ++job) many += std::to_string(job) + "\n";
-  folder.Write("0", std::string(1000, 'x') + "\n" + std::string(1U << 20U, 'y'));
-  for (int gpu = 1; gpu < 50; ++gpu) folder.Write(std::to_string(gpu), many);
-  std::string left_out;
-  const JobMap map = ReadJobMap(folder.path(), &left_out);
-  EXPECT_THAT(left_out, testing::HasSubstr("has over 4096 jobs"));
-  EXPECT_THAT(map.at({0}), testing::ElementsAre(std::string(kMaxLabelBytes, 'x')));
-  EXPECT_EQ(map.at({1}).size(), 128U);
-  size_t total = 0;
-  for (const auto& [slot, jobs] : map) total += jobs.size();
-  EXPECT_EQ(total, 4096U);
-}
-
-TEST(JobMap, NamesAFolderThatCannotBeListed) {
-  const TempDir folder;
-  EXPECT_THAT([&] { ReadJobMap(folder / "absent"); },
-              testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr("absent: No such")));
 }
 
 }  // namespace

@@ -1,0 +1,1 @@
+gputally_test(allocations_test . gputally_sources)

@@ -1,0 +1,160 @@
+// The samples are Slurm 22.05's own output, with SLURM_TIME_FORMAT=%s-marker. In the forged ones,
+// the marker that the job's text imitates has been made a wrong guess.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "base/file.h"
+#include "sources/allocations/slurm_answer.h"
+#include "sources/allocations/slurm_cgroups.h"
+#include "sources/allocations/slurm_gres.h"
+#include "sources/allocations/slurm_lists.h"
+#include "support/temp_dir.h"
+
+namespace gputally::slurm {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Key;
+using testing::ThrowsMessage;
+using Kind = SlurmOrder::Kind;
+
+std::string Sample(const std::string& name) {
+  return ReadFile(GPUTALLY_SOURCE_DIR "/tests/unit/allocations/samples/" + name + ".txt").value();
+}
+
+Answer Parse(const std::string& text, std::string_view id, std::string_view node = "node1") {
+  return ParseAnswer(text, id, "-marker", node);
+}
+
+std::vector<std::string> GpusOf(const Answer& answer) {
+  std::vector<std::string> names;
+  names.reserve(answer.gpus.size());
+  for (const GivenGpu& gpu : answer.gpus) names.push_back(gpu.name);
+  return names;
+}
+
+// The plain sample, with other lines in place of its "Nodes=" line.
+std::string WithNodes(std::string_view lines) {
+  std::string text = Sample("plain");
+  const size_t start = text.find("     Nodes=");
+  return text.replace(start, text.find('\n', start) - start, lines);
+}
+
+TEST(SlurmAnswer, GivesTheUserTheAccountAndTheGpus) {
+  const Answer answer = Parse(Sample("plain"), "1");
+  EXPECT_EQ(answer.owner, (Owner{.user = "bob", .slurm_job = "1", .account = "chem"}));
+  EXPECT_THAT(GpusOf(answer), ElementsAre("slurm-0", "slurm-1"));
+  EXPECT_FALSE(answer.over);
+  EXPECT_THAT(GpusOf(Parse(Sample("typed-two"), "4")),
+              ElementsAre("slurm-0", "slurm-2", "slurm-3"));
+  EXPECT_THAT(GpusOf(Parse(Sample("shard"), "3")), ElementsAre("slurm-shared-3"));
+  EXPECT_THAT(Parse(Sample("no-gpu"), "5").gpus, IsEmpty());
+  EXPECT_THAT(Parse(Sample("requeued-pending"), "12").gpus, IsEmpty());
+}
+
+TEST(SlurmAnswer, OfAWholeArrayIsReadForTheTaskThatHasItsId) {
+  const Answer answer = Parse(Sample("array-by-parent-id"), "6");
+  EXPECT_EQ(answer.owner.array_task, "6_9");
+  EXPECT_THAT(GpusOf(answer), ElementsAre("slurm-2"));
+  EXPECT_THAT([] { Parse(Sample("array-by-parent-id"), "8"); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("not that job's record")));
+}
+
+TEST(SlurmAnswer, CannotBeForgedByTheJobsOwnText) {
+  struct Case {
+    const char* sample;
+    const char* id;
+    const char* user;
+    const char* account;
+  };
+  for (const Case& each : {Case{"forged-name", "10", "unknown", "chem"},
+                           {"forged-comment", "11", "bob", "chem"},
+                           {"forged-account", "12", "bob", "x"},
+                           {"forged-mcs", "15", "unknown", "chem"}}) {
+    const Answer answer = Parse(Sample(each.sample), each.id);
+    EXPECT_EQ(answer.owner,
+              (Owner{.user = each.user, .slurm_job = each.id, .account = each.account}))
+        << each.sample;
+    EXPECT_EQ(answer.gpus.size(), 1U) << each.sample;
+  }
+}
+
+TEST(SlurmAnswer, OfSeveralNodesIsReadForThisOne) {
+  const std::string text = WithNodes(
+      "     Nodes=gpu[01-03,10] CPU_IDs=0 Mem=0 GRES=gpu:1(IDX:0)\n"
+      "     Nodes=gpu04 CPU_IDs=0 Mem=0 GRES=nic:1(IDX:0),gpu:2(IDX:1,3)");
+  EXPECT_THAT(GpusOf(Parse(text, "1", "gpu02")), ElementsAre("slurm-0"));
+  EXPECT_THAT(GpusOf(Parse(text, "1", "gpu04")), ElementsAre("slurm-1", "slurm-3"));
+  EXPECT_THAT([&] { Parse(text, "1", "gpu2"); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("owners.slurm_node")));
+  EXPECT_EQ(Parse(Sample("plain"), "1", "an-alias").gpus.size(), 2U);
+}
+
+TEST(SlurmAnswer, TakesTheFormsOfLaterReleases) {
+  const std::string shards =
+      WithNodes("Nodes=node1 CPU_IDs=0 Mem=0 GRES=shard:a100:3(0/4,2/4,1/4)");
+  EXPECT_THAT(GpusOf(Parse(shards, "1")), ElementsAre("slurm-shared-1", "slurm-shared-2"));
+  EXPECT_EQ(Parse(Sample("plain"), "s5K1KKYAYG5D00").owner.slurm_job, "1");
+  EXPECT_THAT([] { Parse(WithNodes("Nodes=node1 CPU_IDs=0 Mem=0 GRES=gpu(CNT:2)"), "1"); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("does not say which")));
+}
+
+TEST(SlurmLists, AHostListHasExactlyItsNames) {
+  for (const char* name : {"a08", "a10", "a20", "r2n8-ib", "solo"}) {
+    EXPECT_TRUE(HasHost("a[08-10,20],r[1-2]n[1-8]-ib,solo", name)) << name;
+  }
+  for (const char* name : {"a8", "a11", "a010", "a", "r2n9-ib", "r2n8", "sol", ""}) {
+    EXPECT_FALSE(HasHost("a[08-10,20],r[1-2]n[1-8]-ib,solo", name)) << name;
+  }
+  EXPECT_EQ(ParseRanges("0-60000"), std::nullopt);
+  EXPECT_EQ(ParseRanges("3-1"), std::nullopt);
+}
+
+TEST(GresConf, GivesThisNodesFilesInOrder) {
+  const Gres gres = ParseGres(
+      "# GPUs\r\nNodeName=other Name=gpu File=/dev/nvidia0\r\n"
+      "nodename=n[1-4] Name=gpu Type=a100 \\\n  File=/dev/nvidia[1-2]\n"
+      "Name=gpu Type=h100 File=/dev/nvidia5 # the new one\nName=shard Count=8 File=/dev/nvidia5\n",
+      "n3");
+  EXPECT_EQ(gres.order.kind, Kind::kFiles);
+  EXPECT_THAT(gres.order.names, ElementsAre("nvidia1", "nvidia2", "nvidia5"));
+  EXPECT_THAT(gres.order.shared, ElementsAre("nvidia5"));
+  EXPECT_THAT(gres.types, ElementsAre("a100", "a100", "h100"));
+}
+
+TEST(GresConf, AutoDetectMeansNvmlsOrderUnlessTheNodeSwitchesItOff) {
+  const char* text =
+      "AutoDetect=nvml\nNodeName=old AutoDetect=off Name=gpu File=/dev/nvidia[0-1]\n";
+  EXPECT_EQ(ParseGres(text, "new").order.kind, Kind::kNvml);
+  EXPECT_EQ(ParseGres(text, "old").order.kind, Kind::kFiles);
+}
+
+TEST(GresConf, SaysWhatItCannotTell) {
+  for (const char* text : {"Include more.conf", "Name=gpu File=/dev/nvidia1,/dev/nvidia0",
+                           "Name=gpu MultipleFiles=/dev/nvidia0,/dev/nvidia-caps/nvidia-cap21",
+                           "NodeName=other Name=gpu File=/dev/nvidia0"}) {
+    EXPECT_EQ(ParseGres(text, "n1").order.kind, Kind::kUnclear) << text;
+  }
+  EXPECT_THAT(ReadGres("/nonexistent/gres.conf", "n1").order.doubt, HasSubstr("No such file"));
+}
+
+TEST(SlurmCgroups, AreFoundInBothVersionsAndNotWhereAUserCanMakeThem) {
+  const TempDir v2;
+  for (const char* path :
+       {"system.slice/slurmstepd.scope/job_7/step_0", "system.slice/slurmstepd.scope/system",
+        "system.slice/n1_slurmstepd.scope/s5K1KKYAYG5D00",
+        "user.slice/user@1000.service/slurmstepd.scope/job_9"}) {
+    v2.Write(std::string("fs/cgroup/") + path + "/cgroup.procs", "");
+  }
+  EXPECT_THAT(ListJobCgroups(v2.path()), ElementsAre(Key("7"), Key("s5K1KKYAYG5D00")));
+  const TempDir v1;
+  EXPECT_THAT(ListJobCgroups(v1.path()), IsEmpty());
+  v1.Write("fs/cgroup/freezer/slurm/uid_1001/job_8/tasks", "");
+  EXPECT_THAT(ListJobCgroups(v1.path()), ElementsAre(Key("8")));
+}
+
+}  // namespace
+}  // namespace gputally::slurm
