@@ -12,6 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr double kRounding = 1e-4;
+constexpr Duration kRetain = 1min;
 
 // Sums the growth of a GPU's accounts as Prometheus would, across their births and deaths.
 class Auditor {
@@ -28,6 +29,14 @@ class Auditor {
       sum.busy += account.total.busy - before.busy;
       sum.joules += account.total.joules - before.joules;
       if (tenant.instance == kWholeGpu) sum.held += account.total.held - before.held;
+    }
+    // One that goes before its time has been renamed, and its total was counted anew above.
+    for (const auto& [tenant, last] : last_) {
+      const bool expired = gpu.node_time() > std::max(last.last_charged, last.shown_from) + kRetain;
+      if (expired || gpu.accounts().contains(tenant)) continue;
+      sum.busy -= last.total.busy;
+      sum.joules -= last.total.joules;
+      if (tenant.instance == kWholeGpu) sum.held -= last.total.held;
     }
     last_ = gpu.accounts();
     const Gpu& board = gpu.gpu();
@@ -88,7 +97,7 @@ class RandomChurn : public testing::TestWithParam<unsigned> {
 };
 
 TEST_P(RandomChurn, EveryBusySecondAndJouleGoesToExactlyOneAccount) {
-  LedgerOptions options{.settle = Below(5) * 1s, .retain = 1min, .max_series = 3U + Below(40)};
+  LedgerOptions options{.settle = Below(5) * 1s, .retain = kRetain, .max_series = 3U + Below(40)};
   if (OneIn(2)) options.labels = {OneIn(2) ? "user" : "slurm_job"};
   Node node = NodeWithOwners(options);
   std::deque<SimulatedGpu> gpus;

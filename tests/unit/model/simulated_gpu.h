@@ -104,6 +104,7 @@ class SimulatedGpu {
   }
 
   Time now() const { return now_; }
+  Time node_time() const { return node_.now(); }
   const std::string& uuid() const { return identity_.uuid; }
   const Gpu& gpu() const { return *node_.devices().Find(uuid()); }
   Accounting::GpuTotals totals() const { return node_.accounting().TotalsOf(gpu()); }
