@@ -43,6 +43,14 @@ UniqueFd Reopen(const ProcessId& id) {
   return process;
 }
 
+Surroundings SurroundingsOf(const Node& node) {
+  Surroundings surroundings{.host_memory = node.host().memory()};
+  for (const Gpu& gpu : node.devices().gpus()) {
+    surroundings.given[gpu.identity.uuid] = node.accounting().AllocationsOn(gpu);
+  }
+  return surroundings;
+}
+
 }  // namespace
 
 void LeaseService::Followed::Follow(EventLoop& loop, UniqueFd pidfd, EventLoop::Task on_end) {
@@ -151,8 +159,9 @@ void LeaseService::Decide() {
   if (!supervisor_.ready()) return;
   const ControlLimits budget = CurrentControlLimits();
   const LeaseLimits limits{budget.leases_of_a_user, budget.leases};
+  const Node& node = supervisor_.node();
   for (const Decision& decision :
-       scheduler_.Decide(supervisor_.node().devices(), limits, Clock::now())) {
+       scheduler_.Decide(node.devices(), limits, Clock::now(), SurroundingsOf(node))) {
     const Application& application = decision.application;
     const bool granted = decision.kind == Decision::Kind::kGranted;
     const bool waits = decision.kind == Decision::Kind::kWaits;

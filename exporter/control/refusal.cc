@@ -2,13 +2,23 @@
 
 #include <fmt/format.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "control/protocol.h"
 
 namespace gputally {
 namespace {
 
-std::string Explain(const Rejection& rejection) {
+// Any user may ask, so it names no more than the metrics do.
+std::string ExplainGivenAway(const Node& node, const Owner& holder) {
+  const Owner shown = node.accounting().Published(holder);
+  if (!shown.slurm_job.empty()) return "allocated to Slurm job " + Printable(shown.slurm_job);
+  if (!holder.slurm_job.empty()) return "allocated to a Slurm job";
+  if (!shown.pod.empty()) return "allocated to pod " + Printable(shown.pod);
+  return holder.pod.empty() ? "allocated in the job map" : "allocated to a pod";
+}
+
+std::string Explain(const Node& node, const Rejection& rejection) {
   switch (rejection.obstacle) {
     case Obstacle::kNotVisible:
       return "not in CUDA_VISIBLE_DEVICES";
@@ -27,6 +37,8 @@ std::string Explain(const Rejection& rejection) {
       return "its processes are not known";
     case Obstacle::kLeasedExclusively:
       return "leased exclusively";
+    case Obstacle::kGivenAway:
+      return ExplainGivenAway(node, rejection.holder);
     case Obstacle::kInUse:
       return "in use by a lease or a process";
     case Obstacle::kMemoryTaken:
@@ -52,7 +64,8 @@ std::string ExplainRefusal(const Node& node, const Pool& pool, const JobRequest&
                                  placement.suitable.size() == 1 ? "" : "s", request.gpus);
   text += DriverNote(node);
   for (const Rejection& rejection : placement.rejections) {
-    text += fmt::format("{}{}: {}", kGpuReasonMark, rejection.gpu->number, Explain(rejection));
+    text +=
+        fmt::format("{}{}: {}", kGpuReasonMark, rejection.gpu->number, Explain(node, rejection));
   }
   return text;
 }

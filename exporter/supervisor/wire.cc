@@ -35,7 +35,7 @@ GPUTALLY_MEMBERS(Usage, processes, slices)
 GPUTALLY_MEMBERS(EnergyReading, counter, estimate, read_at, after_failure)
 GPUTALLY_MEMBERS(MigReport, uuid, profile, readings)
 GPUTALLY_MEMBERS(GpuReport, identity, condition, readings, energy, links, instances, usage,
-                 sample_cursor, repeated)
+                 sample_cursor, repeated, unified_memory)
 GPUTALLY_MEMBERS(XidReport, uuid, xid)
 GPUTALLY_MEMBERS(SkippedGpu, index, pci_address)
 GPUTALLY_MEMBERS(CrashReport, index, call)

@@ -215,11 +215,12 @@ void FakeNode::AddProcess(const HostProcess& process) {
   fs::remove(files_ / directory + "/stat");
   files_.Write(directory + "/cgroup", process.cgroup + "\n");
   files_.Write(directory + "/status",
-               fmt::format("Name:\tjob\nPid:\t{0}\nPPid:\t{1}\nUid:\t{2}\t{2}\t{2}\t{2}\n",
-                           process.pid, process.parent, process.uid));
-  files_.Write(directory + "/stat",
-               fmt::format("{0} (job) S {1} {0} {0} 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 {2} 4096 1 0\n",
-                           process.pid, process.parent, process.start_time));
+               fmt::format("Name:\t{3:.15}\nPid:\t{0}\nPPid:\t{1}\nUid:\t{2}\t{2}\t{2}\t{2}\n",
+                           process.pid, process.parent, process.uid, process.name));
+  files_.Write(
+      directory + "/stat",
+      fmt::format("{0} ({3:.15}) S {1} {0} {0} 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 {2} 4096 1 0\n",
+                  process.pid, process.parent, process.start_time, process.name));
 }
 
 void FakeNode::MirrorProcess(int pid) {

@@ -21,6 +21,7 @@ struct HostProcess {
   std::string cgroup = "0::/";  // The lines of its cgroup file.
   int parent = 0;
   uint64_t start_time = 1000;
+  std::string name = "job";  // The kernel keeps 15 bytes of it.
 };
 
 // A machine in a temporary directory: GPUs behind a fake NVML library, a stand-in for the CUDA

@@ -29,6 +29,7 @@ void Accounting::Post(const GpuReport& report, const Devices::Update& update,
                        .allocations = std::move(allocations),
                        .busy = report.readings[Reading::kBusy],
                        .observed = report.readings[Reading::kObserved].value_or(0),
+                       .video = gpu.UsesVideoEngines(),
                        .joules = update.joules,
                        .undated_joules = update.undated_joules,
                        .up = gpu.up(),
@@ -95,7 +96,7 @@ void Accounting::AddToTotals(const Bill& bill, const BillingPeriod& period) {
   const double observed = period.observed;
   // A report that falls between two samples observes nothing. It neither starts nor ends a spell.
   const bool known = busy && (observed > 0 || totals.held_idle_seconds > 0);
-  const bool idle = period.up && known && *busy <= kIdleBelow * observed;
+  const bool idle = period.up && known && !period.video && *busy <= kIdleBelow * observed;
   totals.held_idle_seconds = still_held && idle ? totals.held_idle_seconds + held : 0;
 }
 

@@ -16,6 +16,7 @@ struct BillingPeriod {
   std::vector<Allocation> allocations;
   std::optional<double> busy;
   double observed = 0;
+  bool video = false;  // The encoder or the decoder was at work.
   std::optional<double> joules;
   double undated_joules = 0;  // The part of them that nobody can be billed for.
   bool up = true;

@@ -62,6 +62,7 @@ size_t Timeline::Track(const GpuProcess& process) {
   }
   same->running = true;
   same->memory = process.memory;
+  same->background = process.background;
   if (!process.identity.lineage.empty()) same->identity = process.identity;
   return same - known.begin();
 }

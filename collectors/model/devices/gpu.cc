@@ -1,6 +1,7 @@
 #include "model/devices/gpu.h"
 
 #include "model/devices/pci_address.h"
+#include "model/devices/work.h"
 
 namespace gputally {
 
@@ -43,6 +44,8 @@ std::optional<EnergyMeter::Step> Gpu::Update(const GpuReport& unfiltered, Time n
   if (identity.name.empty()) identity.name = before.name;
   if (identity.pci_bus_id.empty()) identity.pci_bus_id = before.pci_bus_id;
   has_energy = energy.has_value();
+  unified_memory = report.unified_memory;
+  background_work.Update(report, now);
   tally.Update(readings);
   rates.Update(tally, now);
   UpdateParts(report, now);
@@ -76,6 +79,8 @@ void Gpu::UpdateParts(const GpuReport& report, Time now) {
     instance.rates.Update(instance.tally, now);
   }
 }
+
+bool Gpu::UsesVideoEngines() const { return VideoLoad(tally) > 0; }
 
 void Gpu::MarkDown() {
   condition = GpuCondition::kLost;

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/devices/background.h"
 #include "model/devices/counter_filter.h"
 #include "model/devices/energy_meter.h"
 #include "model/devices/gpu_health.h"
@@ -51,6 +52,7 @@ struct Gpu {
   CounterFilter counter_filter;
   EnergyMeter energy_meter;
   bool has_energy = false;
+  bool unified_memory = false;
   LoadHistory load;
 
   std::map<int, XidCount> xids;
@@ -72,6 +74,7 @@ struct Gpu {
   bool has_recovery_field = false;
 
   std::vector<GpuProcess> processes;
+  BackgroundWork background_work;
 
   bool up() const { return condition != GpuCondition::kLost; }
 
@@ -79,6 +82,9 @@ struct Gpu {
   std::optional<double> RecentLoad(Time now) const {
     return up() ? load.Recent(now) : std::nullopt;
   }
+
+  // Whether its encoder or its decoder is at work, which is no part of busy time.
+  bool UsesVideoEngines() const;
 
   // Returns the energy used since the previous report, if the GPU tells.
   std::optional<EnergyMeter::Step> Update(const GpuReport& unfiltered, Time now);

@@ -21,6 +21,13 @@ void Rates::Update(const Tally& tally, Time now) {
       profiled_[reading] = *amount / *seconds;
     }
   }
+  const std::optional<double> busy = tally.Latest(Reading::kBusy);
+  const std::optional<double> observed = tally.Latest(Reading::kObserved);
+  if (!busy || !observed) {
+    busy_.reset();
+  } else if (*observed > 0) {
+    busy_ = *busy / *observed;
+  }
   UpdateNvLink(tally, now);
 }
 

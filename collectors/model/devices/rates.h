@@ -17,6 +17,8 @@ class Rates {
 
   // Of a counter that GPM measures, such as Reading::kTensorActive, in its unit a second.
   std::optional<double> operator[](Reading reading) const { return profiled_[reading]; }
+  // Busy over observed time.
+  std::optional<double> busy() const { return busy_; }
   // Bytes a second, in both directions.
   std::optional<double> nvlink() const { return nvlink_; }
 
@@ -24,6 +26,7 @@ class Rates {
   void UpdateNvLink(const Tally& tally, Time now);
 
   Readings profiled_;
+  std::optional<double> busy_;
   std::optional<double> nvlink_;
   std::optional<std::pair<Time, double>> nvlink_start_;
 };

@@ -89,6 +89,7 @@ struct GpuReport {
   Usage usage;
   std::optional<Duration> sample_cursor;  // The driver's time of the last sample counted.
   EnumArray<Reading, bool> repeated;      // Hardware counters, links' too, that were not read anew.
+  bool unified_memory = false;            // It has no memory of its own, and uses the host's.
 };
 
 struct XidReport {

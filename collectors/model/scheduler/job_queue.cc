@@ -10,8 +10,12 @@ namespace gputally {
 class JobQueue::Round {
  public:
   Round(const Devices& devices, const std::vector<Pool>& pools, Leases& leases,
-        const LeaseLimits& limits, Time now)
-      : knows_every_gpu_(devices.KnowsEveryGpu()), leases_(leases), limits_(limits), now_(now) {
+        const LeaseLimits& limits, Time now, const Surroundings& surroundings)
+      : knows_every_gpu_(devices.KnowsEveryGpu()),
+        leases_(leases),
+        limits_(limits),
+        now_(now),
+        surroundings_(surroundings) {
     for (const Gpu& gpu : devices.gpus())
       candidates_.emplace(&gpu, Candidate{&gpu, OccupancyOf(gpu)});
     for (const Pool& pool : pools) {
@@ -33,7 +37,8 @@ class JobQueue::Round {
       return Decision{kLeaseOfAnotherUser, application};
     }
 
-    Placement placement = Place(pools_.at(application.pool), job);
+    Placement placement =
+        Place(pools_.at(application.pool), job, *entry.owner, surroundings_.host_memory);
     if (placement.suitable.size() >= job.gpus) {
       if (leases_.CountOf(application.uid) >= limits_.of_a_user ||
           leases_.active().size() >= limits_.in_all) {
@@ -56,7 +61,11 @@ class JobQueue::Round {
   }
 
  private:
-  Occupancy OccupancyOf(const Gpu& gpu) const { return {gpu, leases_.On(gpu.identity.uuid), now_}; }
+  Occupancy OccupancyOf(const Gpu& gpu) const {
+    const auto given = surroundings_.given.find(gpu.identity.uuid);
+    return {gpu, leases_.On(gpu.identity.uuid),
+            given == surroundings_.given.end() ? std::vector<Allocation>() : given->second, now_};
+  }
 
   // When a script runs one job after another, the next job asks before the GPU's readings show that
   // the last one has gone.
@@ -89,6 +98,7 @@ class JobQueue::Round {
   Leases& leases_;
   const LeaseLimits& limits_;
   Time now_;
+  const Surroundings& surroundings_;
   std::map<const Gpu*, Candidate> candidates_;
   std::map<std::string, std::vector<Candidate*>> pools_;
 };
@@ -128,10 +138,11 @@ void JobQueue::Withdraw(uint64_t ticket) {
 }
 
 std::vector<Decision> JobQueue::Decide(const Devices& devices, const std::vector<Pool>& pools,
-                                       Leases& leases, const LeaseLimits& limits, Time now) {
+                                       Leases& leases, const LeaseLimits& limits, Time now,
+                                       const Surroundings& surroundings) {
   std::vector<Decision> decisions;
   if (entries_.empty()) return decisions;
-  Round round(devices, pools, leases, limits, now);
+  Round round(devices, pools, leases, limits, now, surroundings);
   for (auto entry = entries_.begin(); entry != entries_.end() && entry->owner;) {
     std::optional<Decision> decision = round.Decide(*entry);
     const bool done = decision && decision->kind != Decision::Kind::kWaits;

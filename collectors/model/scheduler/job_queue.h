@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <list>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -28,6 +29,12 @@ struct Application {
 struct LeaseLimits {
   size_t of_a_user = 256;
   size_t in_all = 2048;
+};
+
+// What placement needs to know from the other parts of the node.
+struct Surroundings {
+  std::map<std::string, std::vector<Allocation>> given;  // By Slurm and the job map, by UUID.
+  HostMemory host_memory;
 };
 
 struct Decision {
@@ -57,7 +64,8 @@ class JobQueue {
   // Goes through the queue, and grants what it can. A job is told only once that it waits. The cost
   // grows with the sum of the jobs, the leases and the GPUs' processes.
   std::vector<Decision> Decide(const Devices& devices, const std::vector<Pool>& pools,
-                               Leases& leases, const LeaseLimits& limits, Time now);
+                               Leases& leases, const LeaseLimits& limits, Time now,
+                               const Surroundings& surroundings);
 
   bool empty() const { return entries_.empty(); }
   // Whether a job that will not wait is being given a moment more; see kReadingLag.

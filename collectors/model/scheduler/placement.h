@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "model/host/memory.h"
 #include "model/scheduler/occupancy.h"
 
 namespace gputally {
@@ -31,6 +32,7 @@ enum class Obstacle {
   kProcessesUnknown,
   // Until other jobs end.
   kLeasedExclusively,
+  kGivenAway,
   kInUse,
   kMemoryTaken,
   kAwaited,
@@ -40,6 +42,7 @@ struct Rejection {
   const Gpu* gpu = nullptr;
   Obstacle obstacle = Obstacle::kNotVisible;
   double bytes = 0;  // The total for kTooSmall; what is left for kMemoryTaken.
+  Owner holder;      // For kGivenAway.
 };
 
 // Points into Devices.
@@ -62,6 +65,8 @@ struct Candidate {
   bool awaited = false;  // It is kept for a job that came earlier.
 };
 
-Placement Place(const std::vector<Candidate*>& candidates, const JobRequest& request);
+// `owner` is the caller's. GPUs with unified memory draw on `host_memory`.
+Placement Place(const std::vector<Candidate*>& candidates, const JobRequest& request,
+                const Owner& owner, const HostMemory& host_memory);
 
 }  // namespace gputally

@@ -41,8 +41,9 @@ class Scheduler {
     queue_.Identify(ticket, identity);
   }
   void Withdraw(uint64_t ticket) { queue_.Withdraw(ticket); }
-  std::vector<Decision> Decide(const Devices& devices, const LeaseLimits& limits, Time now) {
-    return queue_.Decide(devices, pools_, leases_, limits, now);
+  std::vector<Decision> Decide(const Devices& devices, const LeaseLimits& limits, Time now,
+                               const Surroundings& surroundings = {}) {
+    return queue_.Decide(devices, pools_, leases_, limits, now, surroundings);
   }
 
   // For a lease that was granted before a restart.

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <filesystem>
 #include <thread>
 
+#include "model/devices/background.h"
 #include "sources/host/host.h"
 #include "sources/nvml/failing_calls.h"
 #include "sources/nvml/processes.h"
@@ -19,6 +21,13 @@ constexpr Duration kLongestBlindSpell = std::chrono::seconds(12);
 // The longest whole fraction of the interval that is at most a second.
 Clock::duration TickOf(Duration interval) {
   return Clock::duration(interval) / std::chrono::ceil<std::chrono::seconds>(interval).count();
+}
+
+// False if that cannot be told. The kernel gives the host's namespace a fixed inode.
+bool HasOwnPidNamespace(const std::string& procfs) {
+  std::error_code error;
+  const std::filesystem::path link = std::filesystem::read_symlink(procfs + "/self/ns/pid", error);
+  return !error && link != "pid:[4026531836]";
 }
 
 }  // namespace
@@ -37,6 +46,7 @@ GpuReader::GpuReader(const Library& library, const DriverReport& driver, int ind
       mig_(board_),
       nvlink_(counters_),
       timeline_(kLongestBlindSpell),
+      hidden_(options.owners && HasOwnPidNamespace(options.owners->procfs)),
       skip_check_(options, index, driver.gpus),
       skipped_(skip_check_.ByPosition()),
       identity_{.index = index} {
@@ -147,14 +157,24 @@ bool GpuReader::Tick(bool report_due) {
   listing_unsupported_ = board_.last_result() == kNotSupported;
   listing_by_instance_ = !mig_.handles().empty();
   if (processes) {
-    std::vector<int> pids;
-    for (const GpuProcess& process : *processes) pids.push_back(process.pid);
-    // While the same pids stay on the GPU, once a report is often enough to look at /proc.
-    if (report_due || pids != pids_) identities_ = owners_->Resolve(pids);
-    pids_ = std::move(pids);
-    for (size_t i = 0; i < pids_.size(); ++i) (*processes)[i].identity = identities_[i];
+    NameProcesses(*processes, report_due);
+    if (!processes->empty()) hidden_.NoteProcess();
+    if (hidden_.suspected()) processes.reset();
   }
   return timeline_.Observe(now, processes, joules);
+}
+
+void GpuReader::NameProcesses(std::vector<GpuProcess>& processes, bool report_due) {
+  std::vector<int> pids;
+  pids.reserve(processes.size());
+  for (const GpuProcess& process : processes) pids.push_back(process.pid);
+  // While the same pids stay on the GPU, once a report is often enough to look at /proc.
+  if (report_due || pids != pids_) identities_ = owners_->Resolve(pids, &program_names_);
+  pids_ = std::move(pids);
+  for (size_t i = 0; i < processes.size(); ++i) {
+    processes[i].identity = identities_[i];
+    processes[i].background |= IsMpsServer(program_names_[i], processes[i].memory);
+  }
 }
 
 void GpuReader::Report(bool processes_changed, Time started) {
@@ -166,6 +186,7 @@ void GpuReader::Report(bool processes_changed, Time started) {
     has_gpm_ = has_gpm_ || (options_.groups[Group::kGpm] && SupportsGpm(board_));
   }
   GpuReport report{.readings = scalars_.Read(board_, slow_due)};
+  report.unified_memory = scalars_.has_unified_memory();
   report.readings[Reading::kPower] = energy_.watts();
   // Read the real counter when an owner leaves. Otherwise the next owner pays for the error in our
   // estimate.
@@ -201,21 +222,35 @@ void GpuReader::ReadParts(bool slow_due, GpuReport& report) {
 }
 
 std::optional<double> GpuReader::ProcessesUnreadable(const Readings& readings) const {
-  if (listed_) return 0;
+  if (listed_) return hidden_.suspected() ? 1 : 0;
   if (owners_ == nullptr || listing_unsupported_) return std::nullopt;
   // Only root may list a whole MIG board. That is asked only while no instance is known.
   if (readings[Reading::kMigUnreadable] == 0 && !listing_by_instance_) return std::nullopt;
   return 1;
 }
 
+void GpuReader::CheckEmptyList(const Readings& readings) {
+  const bool was_confirmed = hidden_.confirmed();
+  hidden_.NoteEmptyList(readings, Clock::now());
+  if (was_confirmed || !hidden_.confirmed()) return;
+  // One topic for all GPUs, since they have one cause.
+  sink_(Notice{"hidden processes",
+               fmt::format("GPU {} is in use, but the driver lists no process on it, so its "
+                           "processes are unknown; the driver does that when gputally cannot see "
+                           "the host's pids: in a container, share the host's PID namespace "
+                           "(hostPID: true, --pid=host)",
+                           identity_.index)});
+}
+
 void GpuReader::TakeUsage(GpuReport& report) {
+  if (listed_ && pids_.empty()) CheckEmptyList(report.readings);
   const bool shared = timeline_.IsShared();
   report.usage = timeline_.Take();
   if (shared)
     ReadActivity(board_, load_.clock(), report.usage.slices.front().start, report.usage.processes);
   if (owners_ != nullptr) departed_.AddLateNames(*owners_, report.usage.processes, Clock::now());
   report.readings[Reading::kProcessesUnreadable] = ProcessesUnreadable(report.readings);
-  if (!listed_) return;
+  if (!listed_ || hidden_.suspected()) return;
 
   double count = 0;
   std::optional<double> memory = 0;

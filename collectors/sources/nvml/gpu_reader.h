@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/accounting/timeline.h"
+#include "model/devices/hidden_processes.h"
 #include "model/devices/report.h"
 #include "sources/nvml/board.h"
 #include "sources/nvml/counter_reader.h"
@@ -40,9 +41,11 @@ class GpuReader {
   void TakeOver();
   void ReadIdentity();
   bool Tick(bool report_due);
+  void NameProcesses(std::vector<GpuProcess>& processes, bool report_due);
   void Report(bool processes_changed, Time started);
   void ReadParts(bool slow_due, GpuReport& report);
   std::optional<double> ProcessesUnreadable(const Readings& readings) const;
+  void CheckEmptyList(const Readings& readings);
   void TakeUsage(GpuReport& report);
   void Send(GpuReport report);
 
@@ -61,6 +64,7 @@ class GpuReader {
   FabricReader fabric_;
   XidWatch xids_;
   Timeline timeline_;
+  HiddenProcesses hidden_;
 
   SkipCheck skip_check_;
   std::optional<SkippedGpu> skipped_;
@@ -74,6 +78,7 @@ class GpuReader {
 
   std::vector<int> pids_;
   std::vector<ProcessIdentity> identities_;
+  std::vector<std::string> program_names_;
   std::string restart_reason_;
   Time next_tick_;
   Time next_report_;

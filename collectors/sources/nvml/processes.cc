@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 #include <span>
 
+#include "model/devices/background.h"
 #include "sources/nvml/scalars.h"
 
 namespace gputally::nvml {
@@ -71,8 +73,13 @@ std::optional<std::vector<ProcessInfo>> ReadList(Board& board, Device device,
   return records;
 }
 
+struct Lists {
+  std::vector<ProcessInfo> records;  // A process may have several.
+  std::set<unsigned> computing;      // The pids that are there for more than graphics.
+};
+
 // A board without compute processes has no MPS server, and so no MPS clients.
-std::optional<std::vector<ProcessInfo>> ReadLists(Board& board, Device device) {
+std::optional<Lists> ReadLists(Board& board, Device device) {
   const Library& nvml = board.nvml();
   auto records = ReadList(board, device, nvml.DeviceGetComputeRunningProcesses_v3,
                           nvml.DeviceGetComputeRunningProcesses_v2);
@@ -86,8 +93,10 @@ std::optional<std::vector<ProcessInfo>> ReadLists(Board& board, Device device) {
     append(nvml.DeviceGetMPSComputeRunningProcesses_v3,
            nvml.DeviceGetMPSComputeRunningProcesses_v2);
   }
+  std::set<unsigned> computing;
+  for (const ProcessInfo& record : *records) computing.insert(record.pid);
   append(nvml.DeviceGetGraphicsRunningProcesses_v3, nvml.DeviceGetGraphicsRunningProcesses_v2);
-  return records;
+  return Lists{std::move(*records), std::move(computing)};
 }
 
 // Nothing if the call fails. `since` is on the driver's clock.
@@ -134,16 +143,19 @@ std::optional<std::vector<GpuProcess>> ListProcesses(Board& board,
   const std::multimap<int, Device> whole = {{kWholeGpu, board.handle()}};
   std::vector<GpuProcess> processes;
   for (const auto& [instance, device] : instances.empty() ? whole : instances) {
-    std::optional<std::vector<ProcessInfo>> records = ReadLists(board, device);
-    if (!records) return std::nullopt;
-    std::ranges::sort(*records, {}, &ProcessInfo::pid);
-    const auto repeats = std::ranges::unique(*records, {}, &ProcessInfo::pid);
-    records->erase(repeats.begin(), repeats.end());
-    for (const ProcessInfo& record : *records) {
+    std::optional<Lists> lists = ReadLists(board, device);
+    if (!lists) return std::nullopt;
+    std::vector<ProcessInfo>& records = lists->records;
+    std::ranges::sort(records, {}, &ProcessInfo::pid);
+    const auto repeats = std::ranges::unique(records, {}, &ProcessInfo::pid);
+    records.erase(repeats.begin(), repeats.end());
+    for (const ProcessInfo& record : records) {
       GpuProcess process{.pid = static_cast<int>(record.pid), .instance = instance};
       if (record.used_memory != kValueNotAvailable) {
         process.memory = board.Within(record.used_memory, kMaxMemoryBytes);
       }
+      process.background =
+          !lists->computing.contains(record.pid) && IsSmallGraphicsProcess(process.memory);
       processes.push_back(std::move(process));
     }
   }

@@ -12,6 +12,7 @@ namespace gputally::nvml {
 
 // The compute, graphics and MPS processes of a GPU, each once and without its identity; nothing if
 // the driver will not tell. `instances` are the handles of its MIG instances by id, if it has any.
+// Small graphics-only processes are marked as background.
 std::optional<std::vector<GpuProcess>> ListProcesses(Board& board,
                                                      const std::multimap<int, Device>& instances);
 

@@ -1,6 +1,7 @@
 #include "sources/owners/cgroup.h"
 
 #include <algorithm>
+#include <charconv>
 #include <vector>
 
 #include "base/text.h"
@@ -13,13 +14,19 @@ bool ConsistsOf(std::string_view text, std::string_view characters) {
   return !text.empty() && text.find_first_not_of(characters) == std::string_view::npos;
 }
 
-// What lies between the prefix and the suffix, if that is a number; else empty.
-std::string_view NumberIn(std::string_view name, std::string_view prefix,
-                          std::string_view suffix = "") {
+// What lies between the prefix and the suffix; empty unless it has both.
+std::string_view Between(std::string_view name, std::string_view prefix, std::string_view suffix) {
   if (!name.starts_with(prefix)) return {};
   name.remove_prefix(prefix.size());
   if (!name.ends_with(suffix)) return {};
   name.remove_suffix(suffix.size());
+  return name;
+}
+
+// The same, if that is a number; else empty.
+std::string_view NumberIn(std::string_view name, std::string_view prefix,
+                          std::string_view suffix = "") {
+  name = Between(name, prefix, suffix);
   return ConsistsOf(name, "0123456789") && name.size() <= 20 ? name : "";
 }
 
@@ -55,6 +62,50 @@ std::string_view ContainerId(std::string_view name) {
   name = WithoutSuffix(name, ".scope");
   name.remove_prefix(name.rfind('-') + 1);
   return name.size() == 64 && IsHex(name) ? name.substr(0, kShortIdDigits) : "";
+}
+
+// Undoes systemd's escapes: "web\x2d1" is "web-1".
+std::string Unescaped(std::string_view name) {
+  std::string text;
+  while (!name.empty()) {
+    unsigned char byte = 0;
+    const bool escape =
+        name.starts_with("\\x") && name.size() >= 4 &&
+        std::from_chars(name.data() + 2, name.data() + 4, byte, 16).ptr == name.data() + 4 &&
+        byte >= ' ';
+    text += escape ? static_cast<char>(byte) : name.front();
+    name.remove_prefix(escape ? 4 : 1);
+  }
+  return text;
+}
+
+// The name of the system container whose cgroup this is; else empty.
+std::string SystemContainer(std::string_view parent, std::string_view name) {
+  // LXC before version 4, and Proxmox.
+  if (parent == "lxc" || parent == "lxc.payload") return std::string(name);
+  // LXC, Incus and LXD; libvirt without systemd.
+  for (const std::string_view found :
+       {Between(name, "lxc.payload.", ""), Between(name, "", ".libvirt-lxc")}) {
+    if (!found.empty()) return std::string(found);
+  }
+  const std::string_view service = Between(name, "systemd-nspawn@", ".service");
+  if (!service.empty()) return Unescaped(service);
+  if (parent != "machine.slice") return {};
+
+  // Whatever registers with systemd-machined. Newer versions of systemd-nspawn drop the prefix, and
+  // OpenVZ has only the container's id.
+  if (name.ends_with(".service") || name.ends_with(".slice") || !ContainerId(name).empty())
+    return {};
+  if (name.starts_with("machine-")) name = Between(name, "machine-", "");
+  std::string machine = Unescaped(WithoutSuffix(name, ".scope"));
+  // The cgroups of a virtual machine are not ours to see, so its scope stays a unit.
+  if (machine.starts_with("qemu-")) return {};
+  // libvirt's is "lxc-PID-NAME", and the pid is new at each start.
+  const size_t dash = machine.find('-', 4);
+  if (dash != std::string::npos && !NumberIn(machine.substr(0, dash), "lxc-").empty()) {
+    machine.erase(0, dash + 1);
+  }
+  return machine;
 }
 
 bool IsUnit(std::string_view name) {
@@ -103,10 +154,18 @@ PathReading ReadPath(std::string_view path) {
       placement.container_id = container;
       ++reading.containers;
     }
+    const std::string machine = SystemContainer(parent, name);
+    if (!machine.empty()) {
+      std::string& nest = placement.system_container;
+      if (!nest.empty()) nest += '/';
+      nest = LabelText(nest.append(machine));
+      placement.unit.clear();
+      in_unit = false;
+    }
     if (named_by_user) continue;
     if (placement.slurm_job.empty()) placement.slurm_job = SlurmJob(parent, name);
     if (placement.pod_uid.empty()) placement.pod_uid = PodUid(name);
-    if (!in_unit && IsUnit(name)) {
+    if (!in_unit && machine.empty() && IsUnit(name)) {
       in_unit = true;
       placement.unit = UnitLabel(name);
     }
@@ -143,6 +202,9 @@ CgroupPlace ParseCgroups(std::string_view text) {
       most_containers = containers;
       result.container_id = found.container_id;
     }
+    if (found.system_container.size() > result.system_container.size()) {
+      result.system_container = found.system_container;
+    }
     const int say = SayOnUnits(line.substr(first + 1, second - first - 1), path);
     if (say > most_say || (say == most_say && result.unit.empty())) {
       most_say = say;
@@ -152,6 +214,7 @@ CgroupPlace ParseCgroups(std::string_view text) {
   if (!result.slurm_job.empty() || !result.pod_uid.empty() || !result.container_id.empty()) {
     result.unit.clear();
   }
+  if (!result.pod_uid.empty() || !result.container_id.empty()) result.system_container.clear();
   return result;
 }
 

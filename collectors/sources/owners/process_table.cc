@@ -66,10 +66,11 @@ class ProcessTable::Reader {
   }
 
  private:
-  // Reads the uid and the cgroups.
+  // Reads the uid, the name and the cgroups.
   void Describe(const ProcessId& id, Record& record, Time now) const {
     // The directory's owner is the effective user, or root; the real one comes first here.
-    const auto uid = ParseNumber<uid_t>(ProcField(ReadProcFile(procfs_, id.pid, "status"), "Uid:"));
+    const std::string status = ReadProcFile(procfs_, id.pid, "status");
+    const auto uid = ParseNumber<uid_t>(ProcField(status, "Uid:"));
     if (!uid) return;
     const std::string cgroups = ReadProcFile(procfs_, id.pid, "cgroup");
     const std::optional<ProcStat> after = ReadStat(procfs_, id.pid);
@@ -79,6 +80,7 @@ class ProcessTable::Reader {
     const bool exiting = !after || after->exiting;
     if (exiting && (record.facts.uid || cgroups.empty())) return;
     record.facts.uid = uid;
+    record.facts.program = ProcField(status, "Name:");
     record.facts.placement = ParseCgroups(cgroups);
     record.described = now;
   }

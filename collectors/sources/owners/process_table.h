@@ -17,6 +17,7 @@ namespace gputally {
 // What /proc says about a process. All is empty if it is not there.
 struct ProcessFacts {
   std::optional<uid_t> uid;
+  std::string program;  // The first word of the name that the process goes by.
   CgroupPlace placement;
   // As it was at first sight, so an orphan still belongs to the job that started it.
   std::vector<ProcessId> lineage;

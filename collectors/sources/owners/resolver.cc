@@ -8,9 +8,14 @@ OwnerResolver::OwnerResolver(OwnerPaths paths, OwnerTiming timing, UserLookUp lo
       users_(std::move(look_up), timing),
       pods_(std::move(paths.pod_logs), std::move(paths.container_logs), timing) {}
 
-std::vector<ProcessIdentity> OwnerResolver::Resolve(std::span<const int> pids) {
+std::vector<ProcessIdentity> OwnerResolver::Resolve(std::span<const int> pids,
+                                                    std::vector<std::string>* programs) {
+  if (programs != nullptr) programs->clear();
   if (pids.empty()) return {};
   std::vector<ProcessFacts> processes = processes_.Read(pids);
+  if (programs != nullptr) {
+    for (ProcessFacts& facts : processes) programs->push_back(std::move(facts.program));
+  }
   return Name(std::move(processes), Clock::now() + patience_);
 }
 
@@ -43,6 +48,7 @@ std::vector<ProcessIdentity> OwnerResolver::Name(std::vector<ProcessFacts> proce
     if (!facts.uid) continue;
     CgroupPlace& place = facts.placement;
     UserName& user = *next_user++;
+    if (!place.system_container.empty()) place.container_id = std::move(place.system_container);
     PodName pod =
         place.pod_uid.empty() ? PodName{.container = place.container_id} : std::move(*next_pod++);
     identity.provisional = user.awaited || pod.awaited;

@@ -25,8 +25,10 @@ class OwnerResolver {
                          UserLookUp look_up = LookUpUser);
 
   // One identity for each pid, in order. Returns within a fraction of a second even if a read or a
-  // user look-up never does. Cheap for a process that was asked about recently.
-  std::vector<ProcessIdentity> Resolve(std::span<const int> pids);
+  // user look-up never does. Cheap for a process that was asked about recently. `programs`, if
+  // given, is set to the name that each process goes by, which is never published.
+  std::vector<ProcessIdentity> Resolve(std::span<const int> pids,
+                                       std::vector<std::string>* programs = nullptr);
 
   // The same for a process that was resolved lately and may have ended since. Does not read /proc.
   ProcessIdentity Recall(int pid);
