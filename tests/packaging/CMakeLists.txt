@@ -9,6 +9,7 @@ packaging_test(TheUnitsAreValidAndConfined units $<TARGET_FILE:gputally>)
 packaging_test(TheManPageAndCompletionKnowEveryCommandAndFlag manual $<TARGET_FILE:gputally>
                "${PROJECT_BINARY_DIR}/packaging/gputally.1.gz")
 packaging_test(TheHealthChecksDrainOnlyWhenUnfitAndLiftOnlyTheirOwnDrain draining)
+packaging_test(ThePrologAndEpilogKeepTheJobMapAndNeverFail prolog)
 
 add_executable(busy_node guest/busy_node.cc)
 set_target_properties(busy_node PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
