@@ -41,6 +41,34 @@ Series OfOwn(Reading reading, double unit) {
   return OfRows([=](const DcgmRow& row) { return Whole(row.own()[reading], unit); });
 }
 
+// The driver tells only the device's figure, so pods share it as they do its busy time.
+Number PodsPart(const DcgmRow& row, Number value) {
+  if (!row.pod_use || value.value_or(0) == 0) return value;
+  return row.pod_use->part ? Number(*value * *row.pod_use->part) : std::nullopt;
+}
+
+// A full load can read a little over 1.
+Number AtMostOne(Number ratio) { return ratio ? Number(std::min(*ratio, 1.0)) : std::nullopt; }
+
+Number BusyPercent(const DcgmRow& row) {
+  const Number device = row.own()[kUtilization];
+  return Whole(device && row.pod_use ? AtMostOne(row.pod_use->busy) : device, kPercent);
+}
+
+Number MemoryPercent(const DcgmRow& row) {
+  return Whole(PodsPart(row, row.own()[kMemoryUtilization]), kPercent);
+}
+
+Number UsedMebibytes(const DcgmRow& row) {
+  return Whole(row.pod_use ? row.pod_use->memory : row.own()[kMemoryUsed], kMebibyte);
+}
+
+Number EngineActive(const DcgmRow& row) {
+  const Rates& rates = row.own_rates();
+  if (rates[kGraphicsActive]) return PodsPart(row, AtMostOne(rates[kGraphicsActive]));
+  return AtMostOne(rates.busy() && row.pod_use ? row.pod_use->busy : rates.busy());
+}
+
 Number Watts(const DcgmRow& row) { return row.gpu->tally[kPower]; }
 
 Number Millijoules(const DcgmRow& row) {
@@ -61,12 +89,9 @@ void AddLastXid(const Node& node, FamilyBuilder& family) {
   }
 }
 
-// A full load can read a little over 1.
 Series OfActivity(Reading reading) {
-  return OfRows([=](const DcgmRow& row) {
-    const Number rate = row.own_rates()[reading];
-    return rate ? Number(std::min(*rate, 1.0)) : std::nullopt;
-  });
+  return OfRows(
+      [=](const DcgmRow& row) { return PodsPart(row, AtMostOne(row.own_rates()[reading])); });
 }
 
 Series OfPcie(Reading reading) {
@@ -99,11 +124,13 @@ Section DcgmSection() {
         "Millijoules that the board has used since gputally started.", OfRows(Millijoules)},
        {"DCGM_FI_DEV_PCIE_REPLAY_COUNTER", kCounter, "PCIe packets sent again.",
         OfBoard(kPcieReplays)},
-       {"DCGM_FI_DEV_GPU_UTIL", kGauge, "Percent of the driver's latest sample that was busy.",
-        OfOwn(kUtilization, kPercent)},
+       {"DCGM_FI_DEV_GPU_UTIL", kGauge,
+        "Percent of the driver's latest sample that was busy; where pods share the GPU, each pod's "
+        "own busy share of the latest interval.",
+        OfRows(BusyPercent)},
        {"DCGM_FI_DEV_MEM_COPY_UTIL", kGauge,
-        "Percent of that sample in which memory was read or written.",
-        OfOwn(kMemoryUtilization, kPercent)},
+        "Percent of the driver's latest sample in which memory was read or written.",
+        OfRows(MemoryPercent)},
        {"DCGM_FI_DEV_ENC_UTIL", kGauge, "Percent of the video encoder in use.",
         OfOwn(kEncoderUtilization, kPercent)},
        {"DCGM_FI_DEV_DEC_UTIL", kGauge, "Percent of the video decoder in use.",
@@ -114,7 +141,9 @@ Section DcgmSection() {
         {"`err_code`, `err_msg`", AddLastXid}},
        {"DCGM_FI_DEV_FB_FREE", kGauge, "MiB of memory that can be allocated.",
         OfOwn(kMemoryFree, kMebibyte)},
-       {"DCGM_FI_DEV_FB_USED", kGauge, "MiB of memory allocated.", OfOwn(kMemoryUsed, kMebibyte)},
+       {"DCGM_FI_DEV_FB_USED", kGauge,
+        "MiB of memory allocated; where pods share the GPU, each pod's own.",
+        OfRows(UsedMebibytes)},
        {"DCGM_FI_DEV_FB_RESERVED", kGauge, "MiB of memory that the driver keeps.",
         OfOwn(kMemoryReserved, kMebibyte)},
        {"DCGM_FI_DEV_NVLINK_BANDWIDTH_TOTAL", kCounter,
@@ -129,8 +158,9 @@ Section DcgmSection() {
        {"DCGM_FI_DEV_ROW_REMAP_FAILURE", kGauge, "1 if a memory row could not be replaced.",
         OfBoard(kRemapFailed)},
        {"DCGM_FI_PROF_GR_ENGINE_ACTIVE", kGauge,
-        "Share of the latest interval in which a kernel or graphics work ran.",
-        OfActivity(kGraphicsActive)},
+        "Share of the latest interval in which a kernel or graphics work ran. Without GPM, as "
+        "before Hopper, it comes from busy time, which counts copies too.",
+        OfRows(EngineActive)},
        {"DCGM_FI_PROF_PIPE_TENSOR_ACTIVE", kGauge,
         "Share of the latest interval in which the tensor cores worked.",
         OfActivity(kTensorActive)},

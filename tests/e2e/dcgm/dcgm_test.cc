@@ -20,6 +20,7 @@ using testing::IsEmpty;
 
 constexpr char kTemperature[] = "DCGM_FI_DEV_GPU_TEMP";
 constexpr char kTensor[] = "DCGM_FI_PROF_PIPE_TENSOR_ACTIVE";
+constexpr char kEngine[] = "DCGM_FI_PROF_GR_ENGINE_ACTIVE";
 constexpr char kNvLink[] = "DCGM_FI_DEV_NVLINK_BANDWIDTH_TOTAL";
 constexpr char kXid[] = "DCGM_FI_DEV_XID_ERRORS";
 
@@ -55,12 +56,12 @@ void RaiseXid(const Daemon& daemon, FakeGpu& gpu, unsigned xid) {
   ASSERT_TRUE(daemon.Eventually(kXid, {{"UUID", gpu.uuid()}}, Eq(xid)));
 }
 
-void StartPod(FakeNode& node, int pid, char digit, const std::string& name) {
+void StartPod(FakeNode& node, int pid, char digit, const std::string& name, double busy = 0) {
   const std::string uid = std::string(8, digit) + "-2222-3333-4444-555555555555";
   const std::string id(64, digit);
   node.AddPod("ml", name, uid, "main", id);
   node.AddProcess({.pid = pid, .cgroup = fmt::format("0::/kubepods/burstable/pod{}/{}", uid, id)});
-  node.gpu(0).AddProcess({.pid = pid});
+  node.gpu(0).AddProcess({.pid = pid, .busy = busy});
 }
 
 std::set<std::string> DcgmNames(const Scrape& page) {
@@ -180,14 +181,17 @@ TEST(Dcgm, NvLinkBandwidthIsARate) {
   EXPECT_TRUE(daemon.Eventually(kNvLink, {}, Eq(0)));
 }
 
-TEST(Dcgm, NoProfSeriesBeforeHopper) {
+TEST(Dcgm, BeforeHopperTheOnlyProfSeriesComesFromBusyTime) {
   FakeNode node;
   node.gpu(0).Set(&Readings::gpm_supported, false);
+  node.gpu(0).SetBusy(0.6);
   const Daemon daemon(node, Compat());
   ASSERT_TRUE(daemon.Observes(node.gpu(0), 0.5));
-  EXPECT_THAT(DcgmNames(daemon.Page()),
-              testing::AllOf(testing::Contains(kTemperature),
-                             testing::Each(testing::StartsWith("DCGM_FI_DEV_"))));
+  EXPECT_TRUE(daemon.Eventually(kEngine, {}, DoubleNear(0.6, 0.01)));
+  std::set<std::string> names = DcgmNames(daemon.Page());
+  names.erase(kEngine);
+  EXPECT_THAT(names, testing::AllOf(testing::Contains(kTemperature),
+                                    testing::Each(testing::StartsWith("DCGM_FI_DEV_"))));
 }
 
 TEST(Dcgm, ALostGpuKeepsOnlyItsCountersAndItsLastXid) {
@@ -236,7 +240,7 @@ TEST(Dcgm, MigInstancesStandInForTheirBoard) {
   EXPECT_FALSE(page.Has("DCGM_FI_DEV_GPU_UTIL"));
 }
 
-TEST(Dcgm, ASharedGpuNamesThePodThatCameFirst) {
+TEST(Dcgm, ASharedGpuNamesEachPod) {
   FakeNode node;
   const Daemon daemon(node, Compat());
   StartPod(node, 100, 'a', "train");
@@ -245,13 +249,52 @@ TEST(Dcgm, ASharedGpuNamesThePodThatCameFirst) {
   StartPod(node, 101, 'b', "infer");
   ASSERT_TRUE(daemon.Eventually("gputally_owner_processes", {{"pod", "infer"}}, Eq(1)));
   const Scrape page = daemon.Page();
-  EXPECT_EQ(page.Find(kTemperature).size(), 1);
+  EXPECT_EQ(page.Find(kTemperature).size(), 2);
+  EXPECT_TRUE(page.Has(kTemperature, {{"pod", "infer"}}));
   EXPECT_TRUE(page.Has(kTemperature, train));
 
   node.EndProcess(100);
   EXPECT_TRUE(daemon.Eventually(kTemperature, {{"pod", "infer"}}, Eq(35)));
   node.EndProcess(101);
   EXPECT_TRUE(daemon.Eventually(kTemperature, {{"pod", ""}, {"container", ""}}, Eq(35)));
+}
+
+TEST(Dcgm, PodsThatShareAGpuEachGetTheirOwnLoad) {
+  for (const bool gpm : {true, false}) {
+    FakeNode node;
+    FakeGpu& gpu = node.gpu(0);
+    gpu.Set(&Readings::gpm_supported, gpm);
+    StartPod(node, 100, 'a', "idle");
+    const Daemon daemon(node, Compat({{"collect.interval", "1s"}}));
+    const Where idle = {{"pod", "idle"}};
+    const Where train = {{"pod", "train"}};
+    ASSERT_TRUE(daemon.Eventually(kTemperature, idle, Eq(35)));
+    StartPod(node, 101, 'b', "train", 0.8);
+    gpu.SetBusy(0.8);
+    gpu.SetActivity(nvml::kGpmGraphics, 80);
+    gpu.SetActivity(nvml::kGpmTensor, 40);
+
+    EXPECT_TRUE(daemon.Eventually(kEngine, train, DoubleNear(0.8, 0.02)));
+    EXPECT_TRUE(daemon.Eventually("DCGM_FI_DEV_GPU_UTIL", train, DoubleNear(80, 2)));
+    const Scrape page = daemon.Page();
+    EXPECT_EQ(page.Value(kEngine, idle), 0);
+    EXPECT_EQ(page.Value("DCGM_FI_DEV_GPU_UTIL", idle), 0);
+    EXPECT_EQ(page.Value("DCGM_FI_DEV_FB_USED", idle), 1024);
+    EXPECT_EQ(page.Sum(kTensor, idle), 0);
+    EXPECT_NEAR(page.Sum(kTensor, train), gpm ? 0.4 : 0, 0.01);
+  }
+}
+
+TEST(Dcgm, AnAllocatedPodIsNamedWithNoProcessAndWithNoListOfProcesses) {
+  FakeNode node;
+  node.files().Write("jobs/0", "namespace=nlp pod=chat-0 container=main\n");
+  const Daemon daemon(node, Compat({{"owners.job_map_dir", node.files() / "jobs"}}));
+  const Where chat = {{"namespace", "nlp"}, {"pod", "chat-0"}, {"container", "main"}};
+  EXPECT_TRUE(daemon.Eventually("DCGM_FI_DEV_GPU_UTIL", chat, Eq(0)));
+  node.gpu(0).Inject(Function::kDeviceGetComputeRunningProcesses_v3,
+                     Fault::Error(nvml::kNoPermission));
+  ASSERT_TRUE(daemon.EventuallyAbsent("gputally_gpu_processes"));
+  EXPECT_EQ(daemon.Value(kTemperature, chat), 35);
 }
 
 TEST(Dcgm, EachMappedJobGetsACopy) {
