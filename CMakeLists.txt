@@ -20,6 +20,7 @@ add_subdirectory(base)
 add_subdirectory(config)
 add_subdirectory(collectors)
 add_subdirectory(exporter)
+add_subdirectory(sidecar)
 include(cmake/Install.cmake)
 add_subdirectory(packaging)
 

@@ -13,17 +13,23 @@ if(TARGET gputally-cuda-probe)
   install(TARGETS gputally-cuda-probe DESTINATION bin COMPONENT runtime)
 endif()
 
+set(linked_programs gputally)
+if(TARGET gputally-kubelet)
+  list(APPEND linked_programs gputally-kubelet)
+endif()
+
 # Without BUILD_WITH_INSTALL_RPATH, CMake pads the built program's search path with empty
 # entries, which mean the working directory.
-set_target_properties(gputally PROPERTIES INSTALL_RPATH "$ORIGIN/../${library_dir}"
+set_target_properties(${linked_programs} PROPERTIES INSTALL_RPATH "$ORIGIN/../${library_dir}"
                       BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
 # RPATH, unlike RUNPATH, also finds the libraries' own dependencies.
-set_property(TARGET gputally APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
-install(TARGETS gputally DESTINATION bin COMPONENT runtime)
+set_property(TARGET ${linked_programs} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
+install(TARGETS ${linked_programs} DESTINATION bin COMPONENT runtime)
 
+list(TRANSFORM linked_programs REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE program_files)
 foreach(component runtime system-libraries)
   install(CODE "include(\"${CMAKE_CURRENT_LIST_DIR}/InstallLibraries.cmake\")
-                gputally_install_libraries(\"$<TARGET_FILE:gputally>\" ${component} ${library_dir})"
+                gputally_install_libraries(\"${program_files}\" ${component} ${library_dir})"
           COMPONENT ${component})
 endforeach()
 
@@ -37,6 +43,9 @@ endfunction()
 gputally_license(license gputally "${PROJECT_SOURCE_DIR}/LICENSE")
 gputally_license(license_of CLI11 "${CLI11_CONFIG}")
 gputally_license(license_of nlohmann-json "${nlohmann_json_CONFIG}")
+if(TARGET gputally-kubelet)
+  gputally_license(license_of protozero "${GPUTALLY_PROTOZERO_HEADER}")
+endif()
 if(EXISTS "${GPUTALLY_CIVETWEB_SOURCE_DIR}/src/civetweb.c")
   # Debian's notice also covers the MD5 and SHA-1 code, which upstream's leaves out.
   find_file(civetweb_license NAMES debian/copyright LICENSE.md

@@ -2,18 +2,18 @@
 
 include("${CMAKE_CURRENT_LIST_DIR}/InstallLicenses.cmake")
 
-# Installs the shared libraries of PROGRAM that belong to COMPONENT, each under its soname and with
+# Installs the shared libraries of PROGRAMS that belong to COMPONENT, each under its soname and with
 # its licence.
-function(gputally_install_libraries program component destination)
+function(gputally_install_libraries programs component destination)
   set(toolchain "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\\+\\+)\\.so")
   set(system "^lib(ssl|crypto|crypt)\\.so")
 
-  file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "${program}" RESOLVED_DEPENDENCIES_VAR own
+  file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${programs} RESOLVED_DEPENDENCIES_VAR own
        PRE_EXCLUDE_REGEXES ${toolchain} ${system})
   if(component STREQUAL "runtime")
     set(libraries ${own})
   else()
-    file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "${program}" RESOLVED_DEPENDENCIES_VAR libraries
+    file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${programs} RESOLVED_DEPENDENCIES_VAR libraries
          PRE_EXCLUDE_REGEXES ${toolchain})
     list(REMOVE_ITEM libraries ${own})
   endif()
