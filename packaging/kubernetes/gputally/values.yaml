@@ -3,13 +3,60 @@ image:
   repository: ""
   # Empty means the chart's appVersion.
   tag: ""
+  # Such as sha256:0123…. It takes the place of the tag.
+  digest: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
+
+# The name of every object. Empty means the release's name, with -gputally unless it has that word.
+fullnameOverride: ""
+# For every object, and the pod.
+commonLabels: {}
 
 # The NVIDIA container runtime, which gives the pod the driver. Empty if it is the nodes' default.
 runtimeClassName: nvidia
 
+gpuOperator:
+  # For nodes that NVIDIA's GPU Operator runs. The pod goes only where deployLabel is "true", and
+  # starts once the operator has validated the container toolkit.
+  enabled: false
+  # The operator waits for the pods that select on this label before it unloads the driver. Before
+  # its v26.7, use nvidia.com/gpu.deploy.dcgm-exporter.
+  deployLabel: nvidia.com/gpu.deploy.client
+  # For its NRI mode: ask for the GPUs by annotation, and ignore runtimeClassName. Needs `enabled`.
+  nri: false
+  # Leave a node while the operator upgrades its driver or changes its MIG layout. This is added to
+  # `affinity`, even without `enabled`, and has no effect where there is no operator.
+  leaveWhilePaused: true
+
+mig:
+  # Asks the runtime for the right to read MIG instances. It grants that only to a container with
+  # SYS_ADMIN in its bounding set, so that is added; the daemon's user still cannot use it. Not
+  # needed with gpuOperator.nri.
+  enabled: false
+
+# The sidecar that asks the kubelet which pod was given each GPU. Without it, a pod is seen only
+# while it has a process on the GPU.
+kubelet:
+  enabled: true
+  # Under the kubelet's --root-dir.
+  podResourcesDirectory: /var/lib/kubelet/pod-resources
+  interval: 2s
+  # How long its last answer counts, if the kubelet or the sidecar stops.
+  validFor: 1m
+  # The socket admits only uid 0.
+  securityContext:
+    runAsNonRoot: false
+    runAsUser: 0
+    allowPrivilegeEscalation: false
+    readOnlyRootFilesystem: true
+    capabilities: {drop: [ALL]}
+
 port: 19835
+# Also serve on this port of the node, so that its own programs can ask /-/check. 0 is off.
+hostPort: 0
+# The address for hostPort. Empty means all of the node's.
+hostIP: 127.0.0.1
 
 # The content of gputally.yaml, such as {memory: {fraction: 0.9}}. `port` sets web.listen_address.
 config: {}
@@ -18,7 +65,8 @@ config: {}
 webConfigSecret: ""
 
 host:
-  # Mounts /var/log/containers, whose file names name the pods. Else they go by their ids.
+  # Mounts /var/log/containers, whose file names say which pod a process is in. Else they go by
+  # their ids, and are not matched with what the kubelet gave them.
   containerLogs: true
   # Mounts /etc/passwd, which names the users. Else most go by their numbers.
   passwd: true
@@ -30,6 +78,27 @@ host:
   # NVSwitch errors and the Xids that are only in the kernel log, such as 119.
   kernelLog: false
 
+# For the daemon's container. A variable here replaces the chart's of that name.
+extraArgs: []
+extraEnv: []
+extraVolumeMounts: []
+extraVolumes: []
+
+# Set a key to null to remove it.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 19835
+  runAsGroup: 19835
+  fsGroup: 19835
+  seccompProfile: {type: RuntimeDefault}
+# For the daemon's container.
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+# An existing account, for a policy that goes by it. Its token is not mounted.
+serviceAccountName: ""
+
 # Ask for no nvidia.com/gpu here: that would take a GPU from the scheduler.
 resources:
   requests:
@@ -37,6 +106,13 @@ resources:
     memory: 128Mi
   limits:
     memory: 512Mi
+# For each of the other containers.
+helperResources:
+  requests:
+    cpu: 1m
+    memory: 8Mi
+  limits:
+    memory: 64Mi
 
 # Such as {nvidia.com/gpu.present: "true"}. The pod cannot start on a node without the runtime.
 nodeSelector: {}
@@ -49,16 +125,42 @@ priorityClassName: ""
 podLabels: {}
 podAnnotations: {}
 
-# These two need the Prometheus Operator. `labels` are for your Prometheus's selectors.
+# Leave maxSurge at 0: a second pod on a node finds the state directory locked.
+updateStrategy:
+  type: RollingUpdate
+  rollingUpdate:
+    maxUnavailable: 10%
+minReadySeconds: 0
+
+# A ClusterIP Service on `port`.
+service:
+  enabled: false
+  labels: {}
+  annotations: {}
+  # With Local, a pod that asks /-/check gets the verdict of its own node.
+  internalTrafficPolicy: Local
+
+# These three need the Prometheus Operator. `labels` are for your Prometheus's selectors.
 podMonitor:
   enabled: false
   labels: {}
   # Keep it below owners.settle (75s).
   interval: 15s
-  # More keys for the endpoint, such as scheme, tlsConfig and basicAuth. Its relabelings come after
-  # the chart's.
+  # More keys for the endpoint, such as scheme, tlsConfig and basicAuth. Its relabelings and
+  # metricRelabelings come after the chart's.
+  endpoint: {}
+
+# In place of podMonitor, with the same keys. It brings the Service with it.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 15s
   endpoint: {}
 
 rules:
   enabled: false
   labels: {}
+  # Adds the rules that give usage by team and workload, from kube-state-metrics.
+  cost: true
+  # The label of a pod, or else of its namespace, that names its team.
+  teamLabel: team

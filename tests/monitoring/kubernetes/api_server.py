@@ -31,11 +31,12 @@ class ApiServer:
         # Nothing of the user's may point helm or kubectl at another cluster.
         self._environment = {"PATH": os.environ["PATH"], "HOME": str(self.directory)}
         client, peer, port = free_ports(3)
+        self.port = port
         token = secrets.token_hex()
         (self.directory / "tokens.csv").write_text(f"{token},test,test,system:masters\n")
         self.run("openssl", "genrsa", "-out", "account.key", "2048")
         self._write_kubeconfig(port, token)
-        self._start(
+        self.start(
             "etcd",
             "--data-dir=etcd",
             f"--listen-client-urls=http://127.0.0.1:{client}",
@@ -44,7 +45,7 @@ class ApiServer:
             f"--initial-advertise-peer-urls=http://127.0.0.1:{peer}",
             f"--initial-cluster=default=http://127.0.0.1:{peer}",
         )
-        self._start(
+        self.start(
             "kube-apiserver",
             f"--etcd-servers=http://127.0.0.1:{client}",
             "--bind-address=127.0.0.1",
@@ -93,7 +94,8 @@ class ApiServer:
         (self.directory / ".kube").mkdir(mode=0o700)
         (self.directory / ".kube/config").write_text(json.dumps(config))
 
-    def _start(self, *command: str) -> None:
+    def start(self, *command: str) -> None:
+        """Starts a server, which ends with this one."""
         with (self.directory / "log").open("ab") as log:
             server = subprocess.Popen(
                 command, cwd=self.directory, env=self._environment, stdout=log, stderr=log

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import textwrap
 import unittest
 from contextlib import ExitStack
@@ -10,10 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from api_server import ApiServer
+from prometheus_scrape import scrape
 
 ROOT = Path(__file__).resolve().parents[3]
 CHART = str(ROOT / "packaging/kubernetes/gputally")
 IMAGE = "--set=image.repository=example.invalid/gputally"
+# Every value that release 0.1.0 had.
 EVERYTHING = {
     "image": {"tag": "1", "pullSecrets": [{"name": "pull"}]},
     "runtimeClassName": "",
@@ -34,6 +37,37 @@ EVERYTHING = {
         },
     },
     "rules": {"enabled": True, "labels": {"release": "prometheus"}},
+}
+DIGEST = "sha256:" + "0123456789abcdef" * 4
+ZONE = {"key": "zone", "operator": "In", "values": ["a"]}
+NAMED = {"key": "metadata.name", "operator": "In", "values": ["node7"]}
+PLATFORM = {
+    "image": {"digest": DIGEST},
+    "commonLabels": {"owner": "platform"},
+    "gpuOperator": {"enabled": True},
+    "mig": {"enabled": True},
+    "kubelet": {"podResourcesDirectory": "/var/lib/k0s/kubelet/pod-resources"},
+    "hostPort": 9835,
+    "extraArgs": ["--log.level=debug"],
+    "extraEnv": [{"name": "NVIDIA_DRIVER_CAPABILITIES", "value": "utility"}],
+    "extraVolumes": [{"name": "sss", "hostPath": {"path": "/var/lib/sss/pipes"}}],
+    "extraVolumeMounts": [{"name": "sss", "mountPath": "/var/lib/sss/pipes"}],
+    "podSecurityContext": {"runAsUser": 1000680000, "fsGroup": None},
+    "securityContext": {"seLinuxOptions": {"type": "spc_t"}},
+    "serviceAccountName": "monitor",
+    "helperResources": {"limits": {"memory": "32Mi"}},
+    "affinity": {
+        "nodeAffinity": {
+            "requiredDuringSchedulingIgnoredDuringExecution": {
+                "nodeSelectorTerms": [{"matchExpressions": [ZONE]}, {"matchFields": [NAMED]}]
+            }
+        }
+    },
+    "updateStrategy": {"type": "OnDelete"},
+    "minReadySeconds": 20,
+    "service": {"annotations": {"note": "c"}},
+    "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
+    "rules": {"enabled": True, "teamLabel": "example.com/costCenter"},
 }
 
 
@@ -68,10 +102,12 @@ class ChartTest(unittest.TestCase):
         if definitions := os.environ.get("GPUTALLY_TEST_OPERATOR_CRDS"):
             run("kubectl", "create", "-f", os.path.abspath(definitions))
         else:
-            for kind in ("PodMonitor", "PrometheusRule"):
+            for kind in ("PodMonitor", "ServiceMonitor", "PrometheusRule"):
                 run("kubectl", "create", "-f-", text=stand_in_definition(kind))
         run("kubectl", "wait", "--for=condition=Established", "--timeout=120s", "crd", "--all")
         (cls.server.directory / "everything.json").write_text(json.dumps(EVERYTHING))
+        (cls.server.directory / "platform.json").write_text(json.dumps(PLATFORM))
+        run("helm", "install", "platform", CHART, IMAGE, "--values=platform.json")
         run("helm", "install", "plain", CHART, IMAGE)
         run("helm", "install", "full", CHART, IMAGE, "--values=everything.json")
 
@@ -81,8 +117,20 @@ class ChartTest(unittest.TestCase):
     def pod(self, release: str) -> Any:
         return self.stored("daemonset", release)["spec"]["template"]["spec"]
 
+    def rendered(self, *values: str) -> Any:
+        """The pod's template."""
+        only = "--show-only=templates/daemonset.yaml"
+        manifest = self.server.run("helm", "template", CHART, IMAGE, only, *values)
+        create = ("kubectl", "create", "--dry-run=server", "-ojson", "-f-")
+        return json.loads(self.server.run(*create, text=manifest))["spec"]["template"]
+
+    def refusal(self, *values: str) -> str:
+        outcome = self.server.attempt("helm", "template", CHART, IMAGE, *values)
+        self.assertNotEqual(outcome.returncode, 0, values)
+        return outcome.stderr
+
     def test_passes_helm_lint_and_has_no_unknown_field(self) -> None:
-        for values in ([IMAGE], [IMAGE, "--values=everything.json"]):
+        for values in ([IMAGE], [IMAGE, "--values=everything.json"], [IMAGE, "-fplatform.json"]):
             self.server.run("helm", "lint", "--strict", CHART, *values)
             manifest = self.server.run("helm", "template", CHART, *values)
             self.server.run(
@@ -104,7 +152,7 @@ class ChartTest(unittest.TestCase):
         self.server.run("kubectl", "create", "namespace", "strict")
         label = "pod-security.kubernetes.io/warn=restricted"
         self.server.run("kubectl", "label", "namespace", "strict", label)
-        stateless = "--set=host.stateDirectory="
+        stateless = "--set=host.stateDirectory=,kubelet.enabled=false"
         manifest = self.server.run(
             "helm", "template", CHART, IMAGE, stateless, "--namespace=strict"
         )
@@ -118,7 +166,7 @@ class ChartTest(unittest.TestCase):
 
     def test_gives_the_daemon_a_host_directory_by_chown_alone(self) -> None:
         pod = self.pod("plain")
-        (init,), (daemon,) = pod["initContainers"], pod["containers"]
+        (init,), (daemon, _) = pod["initContainers"], pod["containers"]
         (volume,) = (volume for volume in pod["volumes"] if volume["name"] == "state")
         self.assertEqual(volume["hostPath"]["type"], "DirectoryOrCreate")
         mount = {"name": "state", "mountPath": "/var/lib/gputally"}
@@ -142,7 +190,7 @@ class ChartTest(unittest.TestCase):
         plain, full = self.pod("plain"), self.pod("full")
         self.assertNotIn("privileged", json.dumps(plain))
         self.assertIn("--path.kmsg=", plain["containers"][0]["args"])
-        (init,), (daemon, copier) = full["initContainers"], full["containers"]
+        (init,), (daemon, _, copier) = full["initContainers"], full["containers"]
         self.assertEqual(daemon["securityContext"], plain["containers"][0]["securityContext"])
         self.assertTrue(copier["securityContext"]["privileged"])
         self.assertIn("--path.kmsg=/run/kmsg/fifo", daemon["args"])
@@ -165,13 +213,14 @@ class ChartTest(unittest.TestCase):
         for probe in ("livenessProbe", "readinessProbe"):
             self.assertIn("httpGet", self.pod("plain")["containers"][0][probe])
             self.assertIn("exec", self.pod("full")["containers"][0][probe])
-        allow = "--set=config.web.allow={10.0.0.0/8}"
-        self.assertNotIn("httpGet", self.server.run("helm", "template", CHART, IMAGE, allow))
+        for key in ("web.allow", r"web\.allow"):
+            allow = f"--set=config.{key}={{10.0.0.0/8}}"
+            self.assertNotIn("httpGet", self.server.run("helm", "template", CHART, IMAGE, allow))
 
     def test_rules_are_those_of_the_rule_files(self) -> None:
         head = "apiVersion: monitoring.coreos.com/v1\nkind: PrometheusRule\nmetadata: {name: a}\n"
         groups = []
-        for name in ("alerts.yml", "recording.yml"):
+        for name in ("alerts.yml", "recording.yml", "kubernetes.yml"):
             rules = textwrap.indent((ROOT / "packaging/prometheus" / name).read_text(), "  ")
             parsed = self.server.run(
                 "kubectl",
@@ -184,9 +233,25 @@ class ChartTest(unittest.TestCase):
             groups += json.loads(parsed)["spec"]["groups"]
         self.assertEqual(self.stored("prometheusrule", "full")["spec"]["groups"], groups)
 
-    def test_prometheus_leaves_none_of_the_exporters_pod_labels_on_the_target(self) -> None:
-        endpoint = self.stored("podmonitor", "full")["spec"]["podMetricsEndpoints"][0]
-        relabelings = json.dumps(endpoint["relabelings"]).replace("Label", "_label")
+    def test_the_team_label_is_spelt_as_kube_state_metrics_spells_it(self) -> None:
+        rules = json.dumps(self.stored("prometheusrule", "platform")["spec"])
+        self.assertIn("kube_pod_labels{label_example_com_cost_center!=", rules)
+        self.assertNotIn("label_team", rules)
+
+    def test_prometheus_names_only_owners_as_pods_and_gives_dcgm_series_both_spellings(
+        self,
+    ) -> None:
+        pods = self.stored("podmonitor", "full")["spec"]["podMetricsEndpoints"][0]
+        service = self.stored("servicemonitor", "platform")["spec"]["endpoints"][0]
+        self.assertEqual(pods["relabelings"][:-1], service["relabelings"])
+        self.assertEqual(pods["metricRelabelings"], service["metricRelabelings"])
+        owner = {"namespace": "nlp", "pod": "chat-0", "container": "main"}
+        labels = ",".join(f'{name}="{value}"' for name, value in owner.items())
+        page = f"""
+            DCGM_FI_DEV_GPU_UTIL{{gpu="0",{labels}}} 1
+            DCGM_FI_DEV_GPU_UTIL{{gpu="1"}} 0
+            gputally_owner_processes{{gpu="2",{labels}}} 1
+        """
         from_the_operator = {
             "__meta_kubernetes_pod_node_name": "node7",
             "job": "default/full-gputally",
@@ -194,16 +259,131 @@ class ChartTest(unittest.TestCase):
             "pod": "full-gputally-abcde",
             "container": "gputally",
         }
-        job = {
-            "job_name": "monitor",
-            "static_configs": [{"targets": ["127.0.0.1:9400"], "labels": from_the_operator}],
-            "relabel_configs": json.loads(relabelings),
-        }
-        (self.server.directory / "scrape.yml").write_text(json.dumps({"scrape_configs": [job]}))
-        (target,) = json.loads(
-            self.server.run(
-                "promtool", "check", "service-discovery", "--timeout=5s", "scrape.yml", "monitor"
-            )
+        series = scrape(textwrap.dedent(page), from_the_operator, pods, '{gpu!=""}')
+        target = {"instance": "node7", "job": "gputally", "site": "x"}
+        exported = {f"exported_{name}": value for name, value in owner.items()}
+        self.assertCountEqual(
+            series,
+            [
+                {"__name__": "DCGM_FI_DEV_GPU_UTIL", "gpu": "0"} | target | owner | exported,
+                {"__name__": "DCGM_FI_DEV_GPU_UTIL", "gpu": "1"} | target,
+                {"__name__": "gputally_owner_processes", "gpu": "2"} | target | owner,
+            ],
         )
-        labels = {name: value for name, value in target["labels"].items() if name[0] != "_"}
-        self.assertEqual(labels, {"instance": "node7", "job": "gputally", "site": "x"})
+
+    def test_a_copy_of_its_folder_renders(self) -> None:
+        copy = shutil.copytree(CHART, self.server.directory / "copy", symlinks=True)
+        manifest = self.server.run("helm", "template", str(copy), IMAGE, "-feverything.json")
+        self.assertIn("alert: GputallyExporterDown", manifest)
+
+    def test_config_takes_every_released_key_in_each_spelling_and_no_other(self) -> None:
+        released = (ROOT / "tests/e2e/released/0.1.0/every-key.yaml").read_text()
+        shipped = (ROOT / "config/gputally.yaml").read_text()
+        for text in (released, shipped, "owners.max_series: 5\nweb.config: {file: a}\npath:\n"):
+            values = "kubelet: {enabled: false}\nconfig:\n" + textwrap.indent(text, "  ")
+            self.server.run("helm", "template", CHART, IMAGE, "--values=-", text=values)
+        for key, cause in (
+            ("memroy.fraction", "'memroy'"),
+            ("memory.fractoin", "'fractoin'"),
+            (r"memory\.fractoin", "'memory.fractoin'"),
+            ("web.config.flie", "'flie'"),
+        ):
+            self.assertIn(cause, self.refusal(f"--set=config.{key}=1"))
+
+    def test_refuses_values_that_contradict_each_other(self) -> None:
+        for values, remedy in (
+            ("config.owners.job_map_dir=/a", "kubelet.enabled=false"),
+            ("gpuOperator.nri=true", "needs gpuOperator.enabled"),
+            ("podMonitor.enabled=true,serviceMonitor.enabled=true", "only one"),
+            ("image.digest=latest", "digest"),
+            ("kubelet=null,service=null", "--reset-then-reuse-values"),
+        ):
+            self.assertIn(remedy, self.refusal(f"--set={values}"))
+
+    def test_only_the_sidecar_reaches_the_kubelet_and_only_it_writes_the_job_map(self) -> None:
+        daemon, sidecar = self.pod("plain")["containers"]
+        context = sidecar["securityContext"]
+        self.assertEqual((context["runAsUser"], context["capabilities"]), (0, {"drop": ["ALL"]}))
+        daemons, sidecars = (
+            {mount["name"]: mount.get("readOnly", False) for mount in each["volumeMounts"]}
+            for each in (daemon, sidecar)
+        )
+        self.assertEqual(sidecars, {"pod-resources": True, "job-map": False})
+        self.assertNotIn("pod-resources", daemons)
+        self.assertTrue(daemons["job-map"])
+        without = json.dumps(self.rendered("--set=kubelet.enabled=false"))
+        self.assertNotIn("job-map", without)
+        self.assertNotIn("pod-resources", without)
+
+    def test_a_platforms_values_reach_the_pod(self) -> None:
+        daemons = self.stored("daemonset", "platform")["spec"]
+        self.assertEqual(daemons["updateStrategy"], {"type": "OnDelete"})
+        self.assertEqual(daemons["minReadySeconds"], 20)
+        self.assertEqual(daemons["template"]["metadata"]["labels"]["owner"], "platform")
+        pod = self.pod("platform")
+        (daemon, sidecar), (_, chown) = pod["containers"], pod["initContainers"]
+        for container in pod["containers"] + pod["initContainers"]:
+            self.assertEqual(container["image"], f"example.invalid/gputally@{DIGEST}")
+        self.assertEqual(pod["serviceAccountName"], "monitor")
+        self.assertNotIn("fsGroup", pod["securityContext"])
+        self.assertEqual(chown["command"][1], "1000680000:19835")
+        self.assertEqual(daemon["securityContext"]["seLinuxOptions"], {"type": "spc_t"})
+        self.assertEqual(sidecar["resources"]["limits"], {"memory": "32Mi"})
+        self.assertEqual(daemon["args"][-1], "--log.level=debug")
+        self.assertEqual(
+            [each["value"] for each in daemon["env"] if "CAPABILITIES" in each["name"]], ["utility"]
+        )
+        self.assertEqual(daemon["volumeMounts"][-1]["name"], "sss")
+        paths = {each["name"]: each.get("hostPath", {}).get("path") for each in pod["volumes"]}
+        self.assertEqual(paths["sss"], "/var/lib/sss/pipes")
+        self.assertEqual(paths["pod-resources"], "/var/lib/k0s/kubelet/pod-resources")
+        (port,) = daemon["ports"]
+        self.assertEqual((port["hostIP"], port["hostPort"]), ("127.0.0.1", 9835))
+
+    def test_the_service_monitor_finds_the_service_and_that_the_pod_of_its_node(self) -> None:
+        service = self.stored("service", "platform")
+        wanted = self.stored("servicemonitor", "platform")["spec"]["selector"]["matchLabels"]
+        self.assertLessEqual(wanted.items(), service["metadata"]["labels"].items())
+        labels = self.stored("daemonset", "platform")["spec"]["template"]["metadata"]["labels"]
+        self.assertLessEqual(service["spec"]["selector"].items(), labels.items())
+        self.assertEqual(service["spec"]["internalTrafficPolicy"], "Local")
+        self.assertEqual(service["metadata"]["annotations"]["note"], "c")
+
+    def test_each_of_the_users_affinity_terms_also_avoids_a_paused_node(self) -> None:
+        pod = self.pod("platform")
+        self.assertEqual(pod["nodeSelector"], {"nvidia.com/gpu.deploy.client": "true"})
+        required = "requiredDuringSchedulingIgnoredDuringExecution"
+        (own,) = self.pod("plain")["affinity"]["nodeAffinity"][required]["nodeSelectorTerms"]
+        self.assertIn("paused-for-driver-upgrade", own["matchExpressions"][0]["values"])
+        self.assertEqual(
+            pod["affinity"]["nodeAffinity"][required]["nodeSelectorTerms"],
+            [
+                {"matchExpressions": [ZONE, *own["matchExpressions"]]},
+                own | {"matchFields": [NAMED]},
+            ],
+        )
+        staying = self.rendered("--set=gpuOperator.leaveWhilePaused=false")
+        self.assertEqual(staying["spec"]["affinity"], {})
+
+    def test_mig_needs_a_capability_from_the_runtime_and_none_in_nri_mode(self) -> None:
+        daemon = self.pod("platform")["containers"][0]
+        self.assertIn({"name": "NVIDIA_MIG_MONITOR_DEVICES", "value": "all"}, daemon["env"])
+        capabilities = daemon["securityContext"]["capabilities"]
+        self.assertEqual(capabilities, {"drop": ["ALL"], "add": ["SYS_ADMIN"]})
+        self.assertNotIn("SYS_ADMIN", json.dumps(self.pod("plain")))
+        nri = self.rendered("--values=platform.json", "--set=gpuOperator.nri=true")
+        self.assertEqual(
+            nri["metadata"]["annotations"][f"nvidia.cdi.k8s.io/container.{daemon['name']}"],
+            "management.nvidia.com/gpu=all",
+        )
+        self.assertNotIn("runtimeClassName", nri["spec"])
+        self.assertNotIn("SYS_ADMIN", json.dumps(nri))
+
+    def test_the_notes_name_what_these_values_need(self) -> None:
+        for release, needs in (
+            ("plain", ("enforce=privileged", "RuntimeClass nvidia", "nodeSelector", "mig.enabled")),
+            ("platform", ("gpu.deploy.client=true", "k0s", "pods=[example.com/costCenter]")),
+        ):
+            notes = self.server.run("helm", "get", "notes", release)
+            for need in needs:
+                self.assertIn(need, notes)

@@ -1,6 +1,6 @@
 {{- define "gputally.name" -}}
 {{- $name := contains "gputally" .Release.Name | ternary .Release.Name (printf "%s-gputally" .Release.Name) -}}
-{{- $name | trunc 63 | trimSuffix "-" -}}
+{{- .Values.fullnameOverride | default $name | trunc 63 | trimSuffix "-" -}}
 {{- end -}}
 
 {{- define "gputally.selector" -}}
@@ -8,51 +8,46 @@ app.kubernetes.io/name: gputally
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end -}}
 
+{{/* Labels, from a list of the root context and more labels. Those of the selector always stay. */}}
+{{- define "gputally.labels" -}}
+{{- $root := first . -}}
+{{- $selector := include "gputally.selector" $root | fromYaml -}}
+{{- merge $selector (last . | default dict) ($root.Values.commonLabels | default dict) | toYaml -}}
+{{- end -}}
+
 {{/* An object's metadata, from a list of the root context and more labels. */}}
 {{- define "gputally.metadata" -}}
 {{- $root := first . -}}
+{{- $own := dict "app.kubernetes.io/version" $root.Chart.AppVersion "app.kubernetes.io/managed-by" $root.Release.Service -}}
 metadata:
   name: {{ include "gputally.name" $root }}
   namespace: {{ $root.Release.Namespace | quote }}
   labels:
-    {{- include "gputally.selector" $root | nindent 4 }}
-    app.kubernetes.io/version: {{ $root.Chart.AppVersion | quote }}
-    app.kubernetes.io/managed-by: {{ $root.Release.Service }}
-    {{- with last . }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+    {{- include "gputally.labels" (list $root (merge $own (last . | default dict))) | nindent 4 }}
 {{- end -}}
 
-{{/*
-A probe, from a list of the root context and a path. Passwords, client certificates and web.allow
-guard those paths too and would shut the kubelet out, so then it asks on the control socket.
-*/}}
-{{- define "gputally.probe" -}}
-{{- $values := (first .).Values -}}
-{{- $web := $values.config.web | default dict -}}
-{{- if or $values.webConfigSecret $web.allow $web.config -}}
-exec:
-  command: [gputally, status]
-{{- else -}}
-httpGet:
-  path: {{ last . }}
-  port: metrics
-{{- end }}
-timeoutSeconds: 10
+{{/* A map with its nested keys joined by dots, since `config` may spell a key either way. */}}
+{{- define "gputally.flatten" -}}
+{{- $flat := dict -}}
+{{- range $key, $value := . -}}
+  {{- if kindIs "map" $value -}}
+    {{- range $rest, $leaf := include "gputally.flatten" $value | fromJson -}}
+      {{- $_ := set $flat (printf "%s.%s" $key $rest) $leaf -}}
+    {{- end -}}
+  {{- else -}}
+    {{- $_ := set $flat $key $value -}}
+  {{- end -}}
+{{- end -}}
+{{- toJson $flat -}}
 {{- end -}}
 
 {{- define "gputally.image" -}}
-{{- $repository := required "set image.repository to where you pushed the image" .Values.image.repository -}}
-image: "{{ $repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
-imagePullPolicy: {{ .Values.image.pullPolicy }}
-{{- end -}}
-
-{{/* What the containers beside the daemon share. They need no GPU. */}}
-{{- define "gputally.helper" -}}
-{{ include "gputally.image" . }}
-env:
-  - {name: NVIDIA_VISIBLE_DEVICES, value: void}
-resources:
-  requests: {cpu: 1m, memory: 8Mi}
-  limits: {memory: 64Mi}
+{{- $image := .Values.image -}}
+{{- $repository := required "set image.repository to where you pushed the image" $image.repository -}}
+{{- if $image.digest -}}
+image: "{{ $repository }}@{{ $image.digest }}"
+{{- else -}}
+image: "{{ $repository }}:{{ $image.tag | default .Chart.AppVersion }}"
+{{- end }}
+imagePullPolicy: {{ $image.pullPolicy }}
 {{- end -}}
