@@ -1,0 +1,7 @@
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+cgroupDriver: systemd
+address: 127.0.0.1
+authentication: {webhook: {enabled: false}}
+authorization: {mode: AlwaysAllow}
+resolvConf: ""
