@@ -15,6 +15,11 @@ from api_server import free_ports
 PATIENCE_SECONDS = 600
 # Where the guest finds the one port of this machine that it can reach.
 FORWARDED_ADDRESS = "10.0.2.100:443"
+# Emulated, any clock but the TSC makes each reading of the time a slow system call.
+KERNEL_ARGUMENTS = (
+    "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 net.ifnames=0 mitigations=off "
+    "tsc=reliable systemd.mask=getty.target systemd.mask=systemd-logind.service"
+)
 
 T = TypeVar("T")
 
@@ -50,8 +55,7 @@ class Machine:
             + ["-nic", f"user,model=virtio-net-pci,restrict=on,{forward}"]
             + ["-device", "virtio-serial", "-chardev", f"socket,id=agent,path={agent}"]
             + ["-device", "virtserialport,chardev=agent,name=org.qemu.guest_agent.0"]
-            + ["-kernel", kernel, "-append"]
-            + ["root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 net.ifnames=0 mitigations=off"],
+            + ["-kernel", kernel, "-append", KERNEL_ARGUMENTS],
             stdin=subprocess.DEVNULL,
         )
         stack.enter_context(qemu)

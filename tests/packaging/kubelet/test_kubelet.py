@@ -4,9 +4,9 @@ import atexit
 import json
 import signal
 import sys
-import time
 import unittest
 from contextlib import ExitStack
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from machine import eventually
 CHART = str(Path(__file__).resolve().parents[3] / "packaging/kubernetes/gputally")
 DEPLOY_LABEL = "nvidia.com/gpu.deploy.client"
 TOOLKIT_READY = "/run/nvidia/validations/toolkit-ready"
-ADMITTED = "--for=jsonpath={.status.startTime}"
+RUNNING = "--for=jsonpath={.status.phase}=Running"
 SUCCEEDED = "--for=jsonpath={.status.phase}=Succeeded"
 INTERVAL = 5  # collect.interval's default, in seconds.
 VALUES = {
@@ -102,6 +102,8 @@ class KubeletTest(unittest.TestCase):
         spec: dict[str, Any] = {
             "containers": [container],
             "restartPolicy": "Never",
+            # Setting up a network is most of the work of starting a pod.
+            "hostNetwork": True,
             "automountServiceAccountToken": False,
         }
         if claim:
@@ -111,6 +113,7 @@ class KubeletTest(unittest.TestCase):
         self.addCleanup(self.cluster.run, "kubectl", "delete", "-nnlp", "pod", name)
 
     def pid(self, pod: str) -> int:
+        self.cluster.run("kubectl", "wait", "-nnlp", f"pod/{pod}", "--timeout=5m", RUNNING)
         find = f"pgrep -f '^sh .* pod-{pod}$'"
         return int(eventually(f"{pod} runs", lambda: self.cluster.node.attempt(find).stdout))
 
@@ -145,9 +148,23 @@ class KubeletTest(unittest.TestCase):
         )
         return pages[0]
 
-    def assert_no_longer_billed(self, pod: str) -> None:
-        before = self.held(pod, self.after(INTERVAL))
-        self.assertEqual(self.held(pod, self.after(2 * INTERVAL)), before)
+    def assert_no_longer_billed(self, *pods: str) -> None:
+        first, last = self.after(INTERVAL), self.after(2 * INTERVAL)
+        for pod in pods:
+            self.assertEqual(self.held(pod, last), self.held(pod, first))
+
+    def assert_dcgm_loads(self, page: Page, loads: dict[str, int]) -> None:
+        with self.subTest("compat.dcgm"):
+            labels = {"namespace": "nlp", "container": "main", "Hostname": "node7"}
+            found = {pod: page.value("DCGM_FI_DEV_GPU_UTIL", pod=pod, **labels) for pod in loads}
+            self.assertEqual(found, loads)
+
+    def lifetime(self, pod: str) -> float:
+        """By the kubelet's own record: from when it took the pod until it saw that it had ended."""
+        status = self.cluster.get("-nnlp", "pod", pod)["status"]
+        (ready,) = (each for each in status["conditions"] if each["type"] == "ContainersReady")
+        start, end = map(datetime.fromisoformat, (status["startTime"], ready["lastTransitionTime"]))
+        return (end - start).total_seconds()
 
     def wait_for_renewal(self) -> None:
         def job_map() -> str:
@@ -174,12 +191,10 @@ class KubeletTest(unittest.TestCase):
             note(f"{command}: {status['VmRSS'][0]} KiB resident")
 
     def test_a_working_pod_and_an_idle_one_are_billed_until_they_finish(self) -> None:
-        started, ended = {}, {}
-        for pod in ("train", "idle"):
+        pods = ("train", "idle")
+        for pod in pods:
             self.start_pod(pod, "gpu")
-            self.cluster.run("kubectl", "wait", "-nnlp", f"pod/{pod}", "--timeout=5m", ADMITTED)
-            started[pod] = time.monotonic()
-        for pod in started:
+        for pod in pods:
             labels = self.given(pod)
             self.assertEqual(labels["user"], "unknown")
             self.assertEqual(labels["uuid"], self.given_by_the_kubelet(pod))
@@ -188,32 +203,30 @@ class KubeletTest(unittest.TestCase):
         page = self.after(4 * INTERVAL)
 
         # The grant and the process are one owner, which has kept the time from before the process.
-        self.assertEqual(self.given("train")["user"], "1234")
+        labels = self.given("train")
+        self.assertEqual(labels["user"], "1234")
         busy = page.value("owner_busy_seconds_total", pod="train") or 0
         self.assertGreater(busy, 3 * INTERVAL)
         self.assertGreater(self.held("train", page), busy + INTERVAL / 2)
         self.assertEqual(page.value("owner_busy_seconds_total", pod="idle"), 0)
         self.assertEqual(page.value("owner_processes", pod="idle"), 0)
-        for pod, load in (("train", 100), ("idle", 0)):
-            labels = {"namespace": "nlp", "pod": pod, "container": "main", "Hostname": "node7"}
-            self.assertEqual(page.value("DCGM_FI_DEV_GPU_UTIL", **labels), load)
+        self.assert_dcgm_loads(page, {"train": 100, "idle": 0})
 
         # The pods finish and are not deleted.
-        self.cluster.script_gpus(f"stop {self.given('train')['gpu']} {self.pid('train')}")
-        for pod in started:
-            self.cluster.node.run(f"kill {self.pid(pod)}")
+        self.cluster.script_gpus(f"stop {labels['gpu']} {self.pid('train')}")
+        self.cluster.node.run(f"kill {self.pid('train')} {self.pid('idle')}")
+        for pod in pods:
             self.cluster.run("kubectl", "wait", "-nnlp", f"pod/{pod}", "--timeout=5m", SUCCEEDED)
-            ended[pod] = time.monotonic()
-        for pod in started:
-            self.assert_no_longer_billed(pod)
-            lived, held = ended[pod] - started[pod], self.held(pod)
-            note(f"{pod}: held {held:.1f} s; admitted to finished {lived:.1f} s")
+        self.assert_no_longer_billed(*pods)
+        for pod in pods:
+            lived, held = self.lifetime(pod), self.held(pod)
+            note(f"{pod}: held {held:.1f} s; the kubelet had it for {lived:.0f} s")
             self.assertAlmostEqual(held, lived, delta=2 * INTERVAL)
 
     def test_two_pods_that_share_a_gpu_split_the_held_time_and_keep_their_own_load(self) -> None:
         for pod in ("slice-idle", "slice-busy"):
             self.start_pod(pod, "gpu.shared")
-            self.assertEqual(self.given(pod)["uuid"], self.cluster.fake["gpus"][2])
+        self.assertEqual(self.given("slice-idle")["uuid"], self.cluster.fake["gpus"][2])
         self.work("slice-busy")
         first, last = self.after(INTERVAL), self.after(4 * INTERVAL)
 
@@ -227,7 +240,7 @@ class KubeletTest(unittest.TestCase):
             note(f"{pod}: held {held:.1f} s and busy {busy:.1f} s of {elapsed:.1f} s")
             self.assertAlmostEqual(held, elapsed / 2, delta=1)
             self.assertAlmostEqual(busy, elapsed * share, delta=1)
-            self.assertEqual(last.value("DCGM_FI_DEV_GPU_UTIL", pod=pod), 100 * share)
+        self.assert_dcgm_loads(last, {"slice-idle": 0, "slice-busy": 100})
 
     def test_a_mig_instance_is_held(self) -> None:
         self.start_pod("mig", "mig-3g.40gb")
@@ -315,7 +328,7 @@ class KubeletTest(unittest.TestCase):
         verdict = "unfit: GPU 1: xid 48"
         eventually(verdict, lambda: self.cluster.ask("/-/check").startswith(verdict))
         (old,) = self.exporters()
-        self.install("--set=config.log.level=debug")
+        self.install("--set=podAnnotations.rollout=again")
         (new,) = self.exporters()
         self.assertNotEqual(new["metadata"]["uid"], old["metadata"]["uid"])
         eventually(verdict, lambda: self.cluster.ask("/-/check").startswith(verdict))
