@@ -105,20 +105,11 @@ Location At(const Slots& slots, size_t position) {
   return {.doubt = "Slurm's list of GPUs has no such one"};
 }
 
-Location InSlurmsList(size_t position, bool shared, const Devices& devices,
-                      const SlurmOrder& order) {
+Location InSlurmsList(size_t position, const Devices& devices, const SlurmOrder& order) {
   if (order.kind == Kind::kUnclear) return {.doubt = order.doubt + kSettleIt};
-  const std::vector<std::string> none;
-  const std::vector<std::string>& sharing = shared ? order.shared : none;
   if (order.kind == Kind::kFiles || order.kind == Kind::kSetting) {
     Slots slots;
-    for (const std::string& name : order.names) {
-      const std::optional<Slot> slot = Find(name, devices);
-      if (std::ranges::count(sharing, name) > 0 ||
-          Lists(sharing, slot ? devices.Find(slot->uuid) : nullptr)) {
-        slots.push_back(slot);
-      }
-    }
+    for (const std::string& name : order.names) slots.push_back(Find(name, devices));
     return At(slots, position);
   }
 
@@ -126,13 +117,12 @@ Location InSlurmsList(size_t position, bool shared, const Devices& devices,
   const auto minor = [](const Gpu* gpu) {
     return gpu == nullptr ? std::nullopt : NumberAfter("", gpu->identity.minor);
   };
-  const bool needs_minors =
-      order.kind == Kind::kUnknown || !order.names.empty() || !sharing.empty();
+  const bool needs_minors = order.kind == Kind::kUnknown || !order.names.empty();
   if (needs_minors &&
       !std::ranges::all_of(gpus, [&](auto gpu) { return minor(gpu).has_value(); })) {
     return {.doubt = std::string("the device file of a GPU is not known") + kSettleIt};
   }
-  std::erase_if(gpus, [&](auto gpu) { return !Lists(order.names, gpu) || !Lists(sharing, gpu); });
+  std::erase_if(gpus, [&](auto gpu) { return !Lists(order.names, gpu); });
   Location location = At(SlotsOf(gpus), position);
   if (order.kind == Kind::kNvml) return location;
   std::ranges::sort(gpus, {}, minor);
@@ -149,17 +139,14 @@ Location InSlurmsList(size_t position, bool shared, const Devices& devices,
 
 Location Locate(std::string_view name, bool for_slurm_job, const Devices& devices,
                 const SlurmOrder& order) {
-  if (const std::optional<int> position = NumberAfter(kSlurmSharedPosition, name)) {
-    return InSlurmsList(*position, /*shared=*/true, devices, order);
-  }
   if (const std::optional<int> position = NumberAfter(kSlurmPosition, name)) {
-    return InSlurmsList(*position, /*shared=*/false, devices, order);
+    return InSlurmsList(*position, devices, order);
   }
   const std::optional<Slot> slot = Find(name, devices);
   // A prolog written for dcgm-exporter names its files by SLURM_JOB_GPUS, which are positions.
   const std::optional<int> index = NumberAfter("", name);
   if (index && for_slurm_job && order.kind != Kind::kUnknown) {
-    Location in_slurm = InSlurmsList(*index, /*shared=*/false, devices, order);
+    Location in_slurm = InSlurmsList(*index, devices, order);
     if (order.kind == Kind::kSetting) return in_slurm;
     if (in_slurm.slot && in_slurm.slot != slot) {
       return {.doubt = "Slurm and NVML mean different GPUs by that number; name the file slurm-" +

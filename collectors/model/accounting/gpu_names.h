@@ -9,10 +9,8 @@
 
 namespace gputally {
 
-// "slurm-2" is the third in Slurm's list of the node's GPUs, and "slurm-shared-2" the third of
-// those that have shards or MPS shares.
+// "slurm-2" is the third in Slurm's list of the node's GPUs.
 inline constexpr std::string_view kSlurmPosition = "slurm-";
-inline constexpr std::string_view kSlurmSharedPosition = "slurm-shared-";
 
 // What is known of Slurm's list of the node's GPUs.
 struct SlurmOrder {
@@ -26,7 +24,6 @@ struct SlurmOrder {
 
   Kind kind = Kind::kUnknown;
   std::vector<std::string> names;
-  std::vector<std::string> shared;  // Those that have shards; empty if all do.
   std::string doubt;
 };
 

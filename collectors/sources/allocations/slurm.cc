@@ -31,9 +31,8 @@ void CheckTypes(const Answer& answer, const Gres& gres) {
 }  // namespace
 
 Gres ReadOrder(const Options& options) {
-  Gres gres = ReadGres(options.gres_conf, options.node);
-  if (options.gpus.empty()) return gres;
-  return {{SlurmOrder::Kind::kSetting, options.gpus, std::move(gres.order.shared)}};
+  if (options.gpus.empty()) return ReadGres(options.gres_conf, options.node);
+  return {{SlurmOrder::Kind::kSetting, options.gpus}};
 }
 
 // What the reading thread and the asking one share.

@@ -97,8 +97,9 @@ std::vector<GivenGpu> GpusIn(std::string_view gres) {
       throw std::runtime_error(fmt::format(
           "Slurm does not say which GPUs {} are; give them a File in gres.conf", Printable(item)));
     }
+    // Slurm lists every GPU among the shared ones, if need be with a count of 0.
     for (const int position : *positions) {
-      gpus.push_back({fmt::format("{}{}", whole ? kSlurmPosition : kSlurmSharedPosition, position),
+      gpus.push_back({fmt::format("{}{}", kSlurmPosition, position),
                       std::string(whole && parts.size() > 2 ? parts[1] : ""), position});
     }
   }

@@ -74,7 +74,6 @@ Gres ParseGres(std::string_view text, std::string_view node) {
   std::string detect_everywhere;
   std::string detect_here;
   std::vector<int> gpus;
-  std::vector<int> shared;
   std::vector<std::string> types;
   bool names_nodes = false;
   bool names_this_node = false;
@@ -87,18 +86,16 @@ Gres ParseGres(std::string_view text, std::string_view node) {
     if (line.contains("autodetect")) {
       (local ? detect_here : detect_everywhere) = Lower(line["autodetect"]);
     }
-    const std::string name = Lower(line["name"]);
-    if (name != "gpu" && name != "shard" && name != "mps") continue;
+    if (Lower(line["name"]) != "gpu") continue;
     const std::optional<std::vector<int>> minors = MinorsIn(line["file"]);
     if (!minors || line.contains("multiplefiles")) {
       return Unclear("gres.conf names GPUs by other files than /dev/nvidiaN");
     }
-    std::vector<int>& list = name == "gpu" ? gpus : shared;
-    list.insert(list.end(), minors->begin(), minors->end());
+    gpus.insert(gpus.end(), minors->begin(), minors->end());
     types.resize(gpus.size(), line["type"]);
   }
 
-  Gres gres{{.names = NamesOf(gpus), .shared = NamesOf(shared)}};
+  Gres gres{{.names = NamesOf(gpus)}};
   const std::string& detect = detect_here.empty() ? detect_everywhere : detect_here;
   if (detect == "nvml") {
     gres.order.kind = Kind::kNvml;

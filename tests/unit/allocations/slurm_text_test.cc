@@ -50,7 +50,7 @@ TEST(SlurmAnswer, GivesTheUserTheAccountAndTheGpus) {
   EXPECT_FALSE(answer.over);
   EXPECT_THAT(GpusOf(Parse(Sample("typed-two"), "4")),
               ElementsAre("slurm-0", "slurm-2", "slurm-3"));
-  EXPECT_THAT(GpusOf(Parse(Sample("shard"), "3")), ElementsAre("slurm-shared-3"));
+  EXPECT_THAT(GpusOf(Parse(Sample("shard"), "3")), ElementsAre("slurm-3"));
   EXPECT_THAT(Parse(Sample("no-gpu"), "5").gpus, IsEmpty());
   EXPECT_THAT(Parse(Sample("requeued-pending"), "12").gpus, IsEmpty());
 }
@@ -96,7 +96,7 @@ TEST(SlurmAnswer, OfSeveralNodesIsReadForThisOne) {
 TEST(SlurmAnswer, TakesTheFormsOfLaterReleases) {
   const std::string shards =
       WithNodes("Nodes=node1 CPU_IDs=0 Mem=0 GRES=shard:a100:3(0/4,2/4,1/4)");
-  EXPECT_THAT(GpusOf(Parse(shards, "1")), ElementsAre("slurm-shared-1", "slurm-shared-2"));
+  EXPECT_THAT(GpusOf(Parse(shards, "1")), ElementsAre("slurm-1", "slurm-2"));
   EXPECT_EQ(Parse(Sample("plain"), "s5K1KKYAYG5D00").owner.slurm_job, "1");
   EXPECT_THAT([] { Parse(WithNodes("Nodes=node1 CPU_IDs=0 Mem=0 GRES=gpu(CNT:2)"), "1"); },
               ThrowsMessage<std::runtime_error>(HasSubstr("does not say which")));
@@ -121,7 +121,6 @@ TEST(GresConf, GivesThisNodesFilesInOrder) {
       "n3");
   EXPECT_EQ(gres.order.kind, Kind::kFiles);
   EXPECT_THAT(gres.order.names, ElementsAre("nvidia1", "nvidia2", "nvidia5"));
-  EXPECT_THAT(gres.order.shared, ElementsAre("nvidia5"));
   EXPECT_THAT(gres.types, ElementsAre("a100", "a100", "h100"));
 }
 

@@ -91,9 +91,8 @@ TEST_F(GpuNames, WithNoWordOfSlurmsOrderOnlyWhatBothOrdersGiveIsBilled) {
 }
 
 TEST_F(GpuNames, SlurmsPositionsFollowGresConfOrTheSetting) {
-  SetOrder({Kind::kFiles, {"nvidia0", "nvidia1", "nvidia3"}, {"nvidia3"}});
+  SetOrder({Kind::kFiles, {"nvidia0", "nvidia1", "nvidia3"}});
   EXPECT_THAT(Give({"slurm-0", "slurm-2"}, "1"), ElementsAre("B", "D"));
-  EXPECT_THAT(Give({"slurm-shared-0"}, "2"), ElementsAre("D"));
   EXPECT_THAT(Give({"0"}, "3"), IsEmpty());
   EXPECT_THAT(doubt, HasSubstr("Slurm and NVML mean different GPUs"));
 
