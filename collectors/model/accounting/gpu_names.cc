@@ -12,7 +12,10 @@ namespace {
 using Kind = SlurmOrder::Kind;
 
 constexpr char kNoSuchGpu[] = "it fits no GPU or MIG instance";
-constexpr char kSettleIt[] = "; list Slurm's GPUs in owners.slurm_gpus";
+
+std::string WithRemedy(const std::string& doubt) {
+  return doubt + "; list Slurm's GPUs in owners.slurm_gpus";
+}
 
 std::optional<int> NumberAfter(std::string_view prefix, std::string_view text) {
   if (!text.starts_with(prefix)) return std::nullopt;
@@ -106,7 +109,7 @@ Location At(const Slots& slots, size_t position) {
 }
 
 Location InSlurmsList(size_t position, const Devices& devices, const SlurmOrder& order) {
-  if (order.kind == Kind::kUnclear) return {.doubt = order.doubt + kSettleIt};
+  if (order.kind == Kind::kUnclear) return {.doubt = WithRemedy(order.doubt)};
   if (order.kind == Kind::kFiles || order.kind == Kind::kSetting) {
     Slots slots;
     for (const std::string& name : order.names) slots.push_back(Find(name, devices));
@@ -120,7 +123,7 @@ Location InSlurmsList(size_t position, const Devices& devices, const SlurmOrder&
   const bool needs_minors = order.kind == Kind::kUnknown || !order.names.empty();
   if (needs_minors &&
       !std::ranges::all_of(gpus, [&](auto gpu) { return minor(gpu).has_value(); })) {
-    return {.doubt = std::string("the device file of a GPU is not known") + kSettleIt};
+    return {.doubt = WithRemedy("the device file of a GPU is not known")};
   }
   std::erase_if(gpus, [&](auto gpu) { return !Lists(order.names, gpu); });
   Location location = At(SlotsOf(gpus), position);
@@ -129,8 +132,7 @@ Location InSlurmsList(size_t position, const Devices& devices, const SlurmOrder&
   if (Location rival = At(SlotsOf(gpus), position); rival.slot != location.slot) {
     location.rival = std::move(rival.slot);
     location.doubt =
-        std::string("the device files are not in NVML's order, and no gres.conf was found") +
-        kSettleIt;
+        WithRemedy("the device files are not in NVML's order, and no gres.conf was found");
   }
   return location;
 }
