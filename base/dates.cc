@@ -131,6 +131,10 @@ Instant ParseTime(std::string_view text, Instant now) {
   return FromUnix(FromLocal(timegm(&day), /*is_start_of_day=*/true, text));
 }
 
+std::chrono::seconds LocalOffsetAt(Instant time) {
+  return std::chrono::seconds(LocalFields(time).tm_gmtoff);
+}
+
 std::string FormatLocalTime(Instant time) { return Format(LocalFields(time), "%F %T"); }
 
 std::string FormatRfc3339(Instant time) {

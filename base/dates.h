@@ -12,6 +12,9 @@ namespace gputally {
 std::chrono::sys_time<std::chrono::microseconds> ParseTime(
     std::string_view text, std::chrono::sys_time<std::chrono::microseconds> now);
 
+// How far the local clocks are ahead of UTC at that time.
+std::chrono::seconds LocalOffsetAt(std::chrono::sys_time<std::chrono::microseconds> time);
+
 // "2026-12-25 16:27:14"
 std::string FormatLocalTime(std::chrono::sys_time<std::chrono::microseconds> time);
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdio>
 #include <memory>
 
 #include "base/unique_fd.h"
@@ -45,6 +46,13 @@ bool WriteAll(int fd, std::string_view bytes) {
     if (length > 0) bytes.remove_prefix(length);
   }
   return true;
+}
+
+bool ReplaceFile(const std::string& path, std::string_view bytes) {
+  const std::string draft = path + ".new";
+  unlink(draft.c_str());
+  const UniqueFd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  return file && WriteAll(file.get(), bytes) && std::rename(draft.c_str(), path.c_str()) == 0;
 }
 
 }  // namespace gputally

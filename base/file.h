@@ -16,4 +16,8 @@ std::optional<std::vector<std::string>> ListDirectory(const std::string& path);
 // Writes all of `bytes` to a blocking descriptor, or returns false with errno set.
 bool WriteAll(int fd, std::string_view bytes);
 
+// Gives `path` this content and mode 0600 in one step, or returns false with errno set. It uses
+// `path` + ".new", and does not sync.
+bool ReplaceFile(const std::string& path, std::string_view bytes);
+
 }  // namespace gputally

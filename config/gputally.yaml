@@ -42,12 +42,12 @@ health:
   fault_xids: []
 
 state:
-  # Where faults, drains and events are kept. If it cannot be written, $XDG_STATE_HOME/gputally is
-  # used. Empty keeps nothing.
+  # Where faults, drains, events and usage are kept. If it cannot be written,
+  # $XDG_STATE_HOME/gputally is used. Empty keeps nothing.
   directory: /var/lib/gputally
-  # How long events are kept.
+  # How long events and usage are kept.
   retain: 400d
-  # When the database outgrows this, its oldest events are dropped.
+  # When the database outgrows this, its oldest records are dropped.
   max_size: 1GiB
 
 memory:

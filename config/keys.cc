@@ -48,11 +48,12 @@ std::vector<Key> KeysOf(Settings& settings) {
        "Xids that always make a GPU unfit."},
 
       {"state.directory", OptionalPathField(state.directory),
-       "Where faults, drains and events are kept. If it cannot be written, "
+       "Where faults, drains, events and usage are kept. If it cannot be written, "
        "$XDG_STATE_HOME/gputally is used. Empty keeps nothing."},
-      {"state.retain", DurationField(state.retain, 1h, 3650 * 24h), "How long events are kept."},
+      {"state.retain", DurationField(state.retain, 1h, 3650 * 24h),
+       "How long events and usage are kept."},
       {"state.max_size", SizeField(state.max_size, uint64_t{1} << 20U),
-       "When the database outgrows this, its oldest events are dropped."},
+       "When the database outgrows this, its oldest records are dropped."},
 
       {"memory.fraction", FractionField(memory.fraction),
        "The share of host memory reported as usable, as 0.8 or 80%. It is advice, not an "

@@ -4,15 +4,14 @@ gputally_box(loop loop)
 target_link_libraries(gputally_loop PUBLIC gputally_base gputally_model)
 
 gputally_box(store store)
-target_link_libraries(gputally_store PUBLIC gputally_base gputally_model PRIVATE PkgConfig::sqlite)
+target_link_libraries(gputally_store PUBLIC gputally_base gputally_model PkgConfig::sqlite)
 
 gputally_box(supervisor supervisor)
 target_link_libraries(gputally_supervisor PUBLIC gputally_loop gputally_config gputally_sources gputally_store
                       PRIVATE nlohmann_json::nlohmann_json)
 
 gputally_box(control control)
-target_link_libraries(gputally_control PUBLIC gputally_supervisor
-                      PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(gputally_control PUBLIC gputally_supervisor nlohmann_json::nlohmann_json)
 
 gputally_box(overview overview)
 target_link_libraries(gputally_overview PUBLIC gputally_model gputally_base

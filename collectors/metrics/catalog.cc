@@ -15,7 +15,8 @@ constexpr std::string_view kPreface = R"(# Metrics
   `uuid`: indexes shift when a GPU is lost. A GPU that has never answered has no `uuid`.
 - A GPU that is down keeps its identity and its counters, and has no live gauges.
 - Counters that the hardware keeps start at the hardware's value, and go on rising if it resets or
-  wraps. The others start at 0 when gputally starts.
+  wraps. Those of owners and of usage go on across a restart. The others start at 0 when gputally
+  starts.
 
 [An example from a real GPU](example-scrape.txt) shows a whole page.
 )";
@@ -25,7 +26,7 @@ constexpr std::string_view kPreface = R"(# Metrics
 Catalog::Catalog(bool with_dcgm) {
   for (const auto section :
        {HostSection, DriverSection, GpuSection, HealthSection, LinkSection, ActivitySection,
-        MigSection, CudaSection, OwnerSection, SchedulerSection, ExporterSection}) {
+        MigSection, CudaSection, OwnerSection, UsageSection, SchedulerSection, ExporterSection}) {
     sections_.push_back(section());
   }
   if (with_dcgm) sections_.push_back(DcgmSection());

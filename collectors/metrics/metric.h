@@ -70,6 +70,7 @@ Section ActivitySection();
 Section MigSection();
 Section CudaSection();
 Section OwnerSection();
+Section UsageSection();
 Section SchedulerSection();
 Section DcgmSection();
 

@@ -1,19 +1,17 @@
 // Who uses the devices, and what the scheduler has handed out.
 
 #include "metrics/metric.h"
+#include "model/gpu_state.h"
 
 namespace gputally {
 namespace {
 
 using Account = Ledger::Account;
 
-// Takes the account, and its counters as they are to be shown now.
-using OwnerValue = Number (*)(const Account&, const Charge&);
-
-Series OfOwners(OwnerValue value) {
+Series OfAccounts(const std::function<Number(const Node&, const Gpu&, const Account&)>& value) {
   return ForEachGpu("owner", [=](const Node& node, const Gpu& gpu, auto& gpu_labels, auto& family) {
     for (const auto& [tenant, account] : node.accounting().AccountsOn(gpu)) {
-      const Number number = value(account, account.Shown(node.now()));
+      const Number number = value(node, gpu, account);
       if (!number) continue;
       Labels labels = gpu_labels;
       if (tenant.instance != kWholeGpu) {
@@ -25,6 +23,31 @@ Series OfOwners(OwnerValue value) {
       family.Add(labels, number);
     }
   });
+}
+
+// `value` takes the account, and its counters as they are to be shown now.
+Series OfOwners(Number (*value)(const Account&, const Charge&)) {
+  return OfAccounts([value](const Node& node, const Gpu&, const Account& account) {
+    return value(account, account.Shown(node.now()));
+  });
+}
+
+Series OfUsage(double Amounts::* part) {
+  return {"", [part](const Node& node, FamilyBuilder& family) {
+            for (const auto& [key, total] : node.accounting().usage_totals()) {
+              if (!key.mig_profile.empty() && part != &Amounts::held) continue;
+              family.Add({{"user", key.user},
+                          {"account", key.account},
+                          {"namespace", key.k8s_namespace},
+                          {"mig_profile", key.mig_profile}},
+                         total.amounts.*part);
+            }
+          }};
+}
+
+void AddState(const Node& node, const Gpu& gpu, const Labels& labels, FamilyBuilder& family) {
+  if (const std::optional<GpuState> state = StateOf(node, gpu))
+    family.Add(labels + Label{"state", std::string(NameOf(*state))}, 1);
 }
 
 Series OfTotals(Number Accounting::GpuTotals::* part) {
@@ -93,6 +116,10 @@ Section OwnerSection() {
            OfOwners([](const Account& account, const Charge&) {
              return Number(account.total.allocated);
            })),
+       Gauge("owner_idle_memory_bytes",
+             "The owner's memory if that is a tenth of the GPU's or more, and it has been idle for "
+             "six intervals while another keeps the GPU busy; else 0.",
+             OfAccounts(IdleMemoryOf)),
        Counter("gpu_split_seconds_total",
                "Busy time that was divided among several owners by estimate "
                "(nvmlDeviceGetProcessUtilization).",
@@ -100,6 +127,25 @@ Section OwnerSection() {
        Counter("gpu_idle_energy_joules_total",
                "Energy used while nobody held the GPU. With the owners' it sums to the board's.",
                OfTotals(&Accounting::GpuTotals::idle_joules))}};
+}
+
+Section UsageSection() {
+  return {
+      "Usage",
+      "The `usage_` counters are the whole node's, with those of the labels `user`, `account`,\n"
+      "`namespace` and `mig_profile` that apply. They never reset. See\n"
+      "[Billing from Prometheus](billing.md), and for the states [Usage](usage.md#stalled-gpus).",
+      {Counter("usage_held_seconds_total",
+               "Held time. With `mig_profile` it is that of MIG instances, not of whole GPUs.",
+               OfUsage(&Amounts::held)),
+       Counter("usage_busy_seconds_total", "Busy time of whole GPUs.", OfUsage(&Amounts::busy)),
+       Counter("usage_energy_joules_total", "Energy of whole GPUs.", OfUsage(&Amounts::joules)),
+       Gauge("gpu_state", "What is being made of the GPU. Absent if that cannot be told.",
+             ForEachGpu(Choices("state", NamesOf(kGpuStates)), AddState)),
+       Counter("gpu_stalled_seconds_total",
+               "Busy time in which a kernel ran but computed nothing and moved no data. It needs "
+               "GPM.",
+               OfGpu([](const Gpu& gpu) { return gpu.stall.total(); }))}};
 }
 
 Section SchedulerSection() {

@@ -19,6 +19,7 @@
 #include "control/protocol.h"
 #include "http/server.h"
 #include "metrics/catalog.h"
+#include "store/usage_report.h"
 
 namespace gputally {
 namespace {
@@ -256,14 +257,43 @@ void AddClearFault(CommandSet& set) {
   command.action = Succeeding([&set, gpu] { ClearFault(set.Load().settings, *gpu); });
 }
 
+void AddReport(CommandSet& set) {
+  Subcommand& command =
+      set.AddClient("report", "Sum up who used the GPUs, and how much", {"--state.directory"});
+  const auto report = std::make_shared<ReportOptions>();
+  CLI::App& options = command.options;
+  options
+      .add_option("--since", report->since,
+                  "A date, a date and time, or an age such as 30d (default: 7 days before the end)")
+      ->type_name("TIME");
+  options.add_option("--until", report->until, "The same; a date means its start (default: now)")
+      ->type_name("TIME");
+  options.add_option("--by", report->by, "What gets a row of its own (default: user)")
+      ->type_name("KEY,...");
+  options.add_option("--format", report->format, "table, csv or json (default: table)")
+      ->transform(CLI::IsMember({"table", "csv", "json"}, CLI::ignore_case).description(""))
+      ->type_name("FORMAT");
+  options.footer("The keys are " + Join(ReportKeys(), ", ") + ".");
+  command.action = Succeeding([&set, report] { PrintReport(set.Load().settings, *report); });
+}
+
+void AddJob(CommandSet& set) {
+  Subcommand& command =
+      set.AddClient("job", "Print one job's receipt for its GPUs", {"--state.directory"});
+  const auto id = AddText(command, "ID", "", "A Slurm job or array task, or namespace/pod");
+  const auto json = AddSwitch(command, "--json", "Print JSON");
+  command.options.footer("With no ID: the job that you are in, or else your latest use of a GPU.");
+  command.action = Succeeding([&set, id, json] { PrintReceipt(set.Load().settings, *id, *json); });
+}
+
 }  // namespace
 
 int RunCommandLine(std::vector<std::string> arguments) {
   CommandSet set;
   // In the order of --help.
-  for (const auto add :
-       {AddServe, AddMetrics, AddDevices, AddCheckConfig, AddReference, AddNext, AddMarkBusy,
-        AddStatus, AddRun, AddPause, AddResume, AddCheck, AddEvents, AddDrain, AddClearFault}) {
+  for (const auto add : {AddServe, AddMetrics, AddDevices, AddCheckConfig, AddReference, AddNext,
+                         AddMarkBusy, AddStatus, AddRun, AddPause, AddResume, AddCheck, AddEvents,
+                         AddDrain, AddClearFault, AddReport, AddJob}) {
     add(set);
   }
   return set.Run(std::move(arguments));

@@ -29,6 +29,17 @@ void PrintEvents(const Settings& settings, const std::string& since, const std::
 void Drain(const Settings& settings, const std::string& gpu, const std::string& reason);
 void ClearFault(const Settings& settings, const std::string& gpu);
 
+struct ReportOptions {
+  std::string since;  // Both may be empty.
+  std::string until;
+  std::vector<std::string> by;
+  std::string format = "table";
+};
+
+void PrintReport(const Settings& settings, const ReportOptions& options);
+// `id` is empty for the caller's own job.
+void PrintReceipt(const Settings& settings, const std::string& id, bool json);
+
 struct Job {
   std::vector<std::string> command;
   std::string pool;

@@ -20,7 +20,7 @@
 #include "control/protocol.h"
 #include "loop/now.h"
 #include "model/devices/pci_address.h"
-#include "store/store.h"
+#include "store/reader.h"
 #include "supervisor/event_log.h"
 
 namespace gputally {

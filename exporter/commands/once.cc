@@ -17,6 +17,7 @@
 #include "metrics/cuda_metrics.h"
 #include "metrics/text_format.h"
 #include "model/devices/uuid.h"
+#include "store/reader.h"
 #include "supervisor/supervisor.h"
 
 namespace gputally {

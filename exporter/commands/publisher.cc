@@ -16,8 +16,10 @@ constexpr Duration kMaxRenderGap = std::chrono::seconds(1);
 
 }  // namespace
 
-Publisher::Publisher(EventLoop& loop, Supervisor& supervisor, const Settings& settings)
+Publisher::Publisher(EventLoop& loop, Supervisor& supervisor, const Settings& settings,
+                     std::function<void()> on_ready)
     : supervisor_(supervisor),
+      on_ready_(std::move(on_ready)),
       catalog_(settings.compat.dcgm),
       max_age_(settings.collect.interval + std::max(settings.collect.timeout, kStallTime)),
       timer_(loop, [this] { Render(); }),
@@ -27,18 +29,34 @@ Publisher::Publisher(EventLoop& loop, Supervisor& supervisor, const Settings& se
 
 void Publisher::Render() {
   timer_.Cancel();
+  // The page before this one still waits for the disk.
+  outdated_ = supervisor_.counters().busy();
   const Node& node = supervisor_.Snapshot();
+  {
+    const std::scoped_lock lock(mutex_);
+    verdict_ = Judge(node.devices(), supervisor_.ready());
+    overview_is_current_ = false;
+  }
+  if (outdated_) return;
   std::shared_ptr<const Document> metrics = MakeDocument(kMetricsType, RenderText(catalog_, node));
+  supervisor_.counters().Secure(node.accounting().books(),
+                                [this, metrics, time = node.now(), ready = supervisor_.ready()] {
+                                  Publish(metrics, time, ready);
+                                });
   // Spend at most a third of the time on rendering. Otherwise the loop falls behind the driver
   // child's reports, and serves old readings as new.
   min_render_gap_ =
       std::min(2 * std::chrono::ceil<Duration>(Clock::now() - node.now()), kMaxRenderGap);
-  const std::scoped_lock lock(mutex_);
+}
+
+void Publisher::Publish(std::shared_ptr<const Document> metrics, Time rendered, bool ready) {
+  if (outdated_) RenderWithin({});
+  std::unique_lock lock(mutex_);
   metrics_.swap(metrics);
-  rendered_ = node.now();
-  ready_ = supervisor_.ready();
-  verdict_ = Judge(node.devices(), ready_);
-  overview_is_current_ = false;
+  rendered_ = rendered;
+  const bool was_ready = std::exchange(ready_, ready);
+  lock.unlock();
+  if (ready && !was_ready) on_ready_();
 }
 
 Response Publisher::Respond(std::string_view path) {

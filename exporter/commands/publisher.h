@@ -19,8 +19,10 @@ namespace gputally {
 // Renders the node on the loop, and hands the bytes to HTTP threads.
 class Publisher {
  public:
-  // Renders at once, so that there is always a page.
-  Publisher(EventLoop& loop, Supervisor& supervisor, const Settings& settings);
+  // Renders at once, so that there is always a page. `on_ready` is called when the first complete
+  // one is out.
+  Publisher(EventLoop& loop, Supervisor& supervisor, const Settings& settings,
+            std::function<void()> on_ready);
 
   // Renders within `delay`, or later on a machine too slow for that. All changes until then cost
   // one render.
@@ -31,13 +33,16 @@ class Publisher {
   Response Respond(std::string_view path);
 
  private:
+  void Publish(std::shared_ptr<const Document> metrics, Time rendered, bool ready);
   Response Overview();
   void RefreshOverview();
 
   Supervisor& supervisor_;
+  std::function<void()> on_ready_;
   Catalog catalog_;
   Duration max_age_;
   Duration min_render_gap_{};
+  bool outdated_ = false;
   EventLoop::Timer timer_;
   std::function<void(EventLoop::Task)> post_;
 

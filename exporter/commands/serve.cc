@@ -66,7 +66,7 @@ class Daemon {
         signal_watch_(loop_, signals_.get(), EPOLLIN, [this](uint32_t) { OnSignal(); }),
         render_delay_(std::min(kCollectRenderDelay, settings.collect.interval / 4)),
         supervisor_(loop_, settings, [this] { OnCollected(); }),
-        publisher_(loop_, supervisor_, settings),
+        publisher_(loop_, supervisor_, settings, [] { NotifyServiceManager("READY=1"); }),
         watchdog_(loop_, [this] { FeedWatchdog(); }) {
     const Settings::Web& web = settings.web;
     http_.emplace(HttpOptions{web.listen_address, web.allow, web.config_file},
@@ -109,7 +109,6 @@ class Daemon {
       return;
     }
     publisher_.Render();
-    NotifyServiceManager("READY=1");
   }
 
   void OnSignal() {

@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <thread>
 
@@ -10,8 +9,10 @@
 #include "base/units.h"
 #include "commands/commands.h"
 #include "commands/output.h"
+#include "commands/table.h"
 #include "control/client.h"
-#include "model/accounting/owner.h"
+#include "model/gpu_state.h"
+#include "supervisor/owner_json.h"
 
 namespace gputally {
 namespace {
@@ -22,39 +23,6 @@ constexpr Duration kWatchPeriod = std::chrono::seconds(1);
 constexpr std::string_view kClearScreen = "\x1b[H\x1b[2J";
 constexpr size_t kMaxOwnersShown = 8;
 
-enum class Colour { kNone = 0, kBold = 1, kRed = 31, kGreen = 32, kYellow = 33 };
-
-struct Cell {
-  std::string text;
-  Colour colour = Colour::kNone;
-};
-using Row = std::vector<Cell>;
-
-bool WantsColour() {
-  const char* terminal = std::getenv("TERM");
-  const char* no_colour = std::getenv("NO_COLOR");
-  return isatty(STDOUT_FILENO) != 0 && (no_colour == nullptr || *no_colour == '\0') &&
-         (terminal == nullptr || std::string_view(terminal) != "dumb");
-}
-
-std::string Table(const std::vector<Row>& rows, bool colour) {
-  std::vector<size_t> widths(rows.front().size());
-  for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].text.size());
-  }
-  std::string text;
-  for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) {
-      const Cell& cell = row[i];
-      text += colour && cell.colour != Colour::kNone
-                  ? fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(cell.colour), cell.text)
-                  : cell.text;
-      text += i + 1 == row.size() ? "\n" : std::string(widths[i] + 2 - cell.text.size(), ' ');
-    }
-  }
-  return text;
-}
-
 std::string Text(const Json& json) { return Printable(json.get<std::string>(), 64); }
 std::string Size(const Json& bytes) {
   return bytes.is_null() ? "-" : FormatSize(bytes.get<double>());
@@ -62,31 +30,26 @@ std::string Size(const Json& bytes) {
 
 std::string Age(const Json& seconds) { return FormatAge(seconds.get<double>()); }
 
-// "ada", "ada slurm_job=501".
-std::string Who(const Json& owner) {
-  std::vector<std::string> parts;
-  for (const OwnerLabel& label : kOwnerLabels) {
-    const std::string name(label.name);
-    if (owner.contains(name))
-      parts.push_back((name == "user" ? "" : name + "=") + Text(owner[name]));
-  }
-  if (owner.contains("mig_instance"))
-    parts.push_back("mig_instance=" + owner["mig_instance"].dump());
-  return parts.empty() ? "somebody" : Join(parts, " ");
+std::string WhoIs(const Json& owner) {
+  const std::string who = Who(OwnerFrom(owner));
+  return owner.contains("mig_instance") ? who + " mig_instance=" + owner["mig_instance"].dump()
+                                        : who;
 }
 
 std::vector<std::string> Tenants(const Json& gpu) {
   std::vector<std::string> lines;
   for (const Json& owner : gpu.at("owners")) {
     const bool absent = owner.at("processes") == 0;
-    lines.push_back(fmt::format("{}: {}, held {}", Who(owner),
+    lines.push_back(fmt::format("{}: {}, held {}", WhoIs(owner),
                                 absent ? "no process" : Size(owner.at("memory_bytes")),
                                 Age(owner.at("held_seconds"))));
+    if (owner.value("idle_memory_bytes", Json()) > 0)
+      lines.back() += ", idle with that memory for " + Age(owner.at("idle_seconds"));
   }
   for (const Json& lease : gpu.at("leases")) {
     const Json& memory = lease.at("memory_bytes");
     lines.push_back(fmt::format(
-        "{}lease of {}{}, for {}", lease.at("exclusive") == true ? "exclusive " : "", Who(lease),
+        "{}lease of {}{}, for {}", lease.at("exclusive") == true ? "exclusive " : "", WhoIs(lease),
         memory == 0 ? "" : ", " + Size(memory), Age(lease.at("age_seconds"))));
   }
   if (lines.size() > kMaxOwnersShown) {
@@ -103,18 +66,21 @@ Row Summary(const Json& gpu) {
   for (const Json& reason : gpu.at("unhealthy_reasons")) reasons.push_back(Text(reason));
   const Json& load = gpu.at("recent_busy_ratio");
   const Json& idle = gpu.at("held_idle_seconds");
+  Cell busy{load.is_null() ? "-" : fmt::format("{:.0f}%", load.get<double>() * 100)};
+  if (gpu.value("state", Json()) == NameOf(GpuState::kStalled))
+    busy = {busy.text + " stalled", Colour::kYellow};
   return {{gpu.at("gpu").dump()},
           {Text(gpu.at(gpu.at("name").get<std::string>().empty() && gpu.contains("pci_bus_id")
                            ? "pci_bus_id"
                            : "name"))},
           reasons.empty() ? Cell{"ok", Colour::kGreen} : Cell{Join(reasons, ","), Colour::kRed},
-          {load.is_null() ? "-" : fmt::format("{:.0f}%", load.get<double>() * 100)},
+          busy,
           {Size(gpu.at("memory_used_bytes")) + " / " + Size(gpu.at("memory_total_bytes"))},
           idle.is_null() || idle < 1 ? Cell{"-"} : Cell{Age(idle), Colour::kYellow},
           {}};
 }
 
-std::string Screen(const Json& status, bool colour) {
+std::string Screen(const Json& status) {
   const Json& driver = status.at("driver");
   const bool up = !driver.at("version").is_null();
   const auto detail = driver.at("detail").get<std::string>();
@@ -136,7 +102,7 @@ std::string Screen(const Json& status, bool colour) {
       rows.push_back(std::exchange(row, Row(rows.front().size())));
     }
   }
-  return text + "\n" + Table(rows, colour);
+  return text + "\n" + Table(rows);
 }
 
 }  // namespace
@@ -144,7 +110,7 @@ std::string Screen(const Json& status, bool colour) {
 void PrintStatus(const Settings& settings, bool json, bool watch) {
   const auto fetch = [&] {
     const Json status = Json::parse(ControlClient(settings.control.socket).Ask({"status"}));
-    return json ? status.dump(watch ? -1 : 2, ' ', true) + '\n' : Screen(status, WantsColour());
+    return json ? status.dump(watch ? -1 : 2, ' ', true) + '\n' : Screen(status);
   };
   std::string text = fetch();
   const bool redraws = watch && !json && isatty(STDOUT_FILENO) != 0;

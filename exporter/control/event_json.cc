@@ -1,7 +1,7 @@
 #include "control/event_json.h"
 
 #include "base/dates.h"
-#include "control/owner_json.h"
+#include "supervisor/owner_json.h"
 
 namespace gputally {
 

@@ -1,7 +1,7 @@
 #include "control/lease_file.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -11,9 +11,8 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/unique_fd.h"
-#include "control/owner_json.h"
 #include "sources/host/host.h"
+#include "supervisor/owner_json.h"
 
 namespace gputally {
 namespace {
@@ -104,12 +103,7 @@ void SaveLeases(const std::string& path, const LeaseRecords& records) {
   const std::string text = json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 
   // No fsync: only a crash of the machine loses the file, and that ends every lease.
-  const std::string draft = path + ".new";
-  unlink(draft.c_str());
-  const UniqueFd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (!file || !WriteAll(file.get(), text) || std::rename(draft.c_str(), path.c_str()) != 0) {
-    throw std::system_error(errno, std::generic_category(), path);
-  }
+  if (!ReplaceFile(path, text)) throw std::system_error(errno, std::generic_category(), path);
 }
 
 }  // namespace gputally

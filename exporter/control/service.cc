@@ -55,6 +55,7 @@ ControlService::ControlService(EventLoop& loop, Supervisor& supervisor, const Se
                 leases_.Reconsider();
                 on_change_();
               }),
+      usage_(supervisor, server_),
       pause_deadline_(loop, [this] {
         AnswerPauses(
             "error a gputally process is stuck inside the driver, and may still hold a device "
@@ -91,6 +92,9 @@ ControlService::Reply ControlService::Handle(const Caller& caller, std::string_v
       {"drain", "GPU REASON", 2, kMaxRequestBytes, true, &ControlService::Drain},
       {"check", "[GPU]", 0, 1, false, &ControlService::Check},
       {"events", "[since=UNIX_SECONDS] [gpu=GPU]", 0, 2, false, &ControlService::Events},
+      {"report", "[since=UNIX_SECONDS] [until=UNIX_SECONDS] [by=KEY,...] [zone=FROM:OFFSET,...]", 0,
+       4, false, &ControlService::Report},
+      {"job", "id=ID | user=USER", 1, 1, false, &ControlService::Job},
   };
 
   const std::vector<std::string_view> words = Split(line, " \t\r");
@@ -212,6 +216,16 @@ ControlService::Reply ControlService::Drain(const Caller& caller, Words words) {
 ControlService::Reply ControlService::ClearFault(const Caller& caller, Words words) {
   if (words.size() > 1 && words[1] != "explain") Refuse("usage: clear-fault GPU [explain]");
   health_.ClearFault(caller, words[0], words.size() > 1);
+  return std::nullopt;
+}
+
+ControlService::Reply ControlService::Report(const Caller& caller, Words words) {
+  usage_.SendReport(caller, words);
+  return std::nullopt;
+}
+
+ControlService::Reply ControlService::Job(const Caller& caller, Words words) {
+  usage_.SendReceipt(caller, words);
   return std::nullopt;
 }
 

@@ -11,6 +11,7 @@
 #include "control/health_service.h"
 #include "control/lease_service.h"
 #include "control/server.h"
+#include "control/usage_service.h"
 #include "supervisor/supervisor.h"
 
 namespace gputally {
@@ -44,6 +45,8 @@ class ControlService {
   Reply Events(const Caller& caller, Words words);
   Reply Drain(const Caller& caller, Words words);
   Reply ClearFault(const Caller& caller, Words words);
+  Reply Report(const Caller& caller, Words words);
+  Reply Job(const Caller& caller, Words words);
 
   const Pool& PoolNamed(std::string_view name) const;
   void AnswerPauses(const std::string& reply);
@@ -54,6 +57,7 @@ class ControlService {
   ControlServer server_;
   LeaseService leases_;
   HealthService health_;
+  UsageService usage_;
   std::vector<uint64_t> pausing_;
   EventLoop::Timer pause_deadline_;
 };

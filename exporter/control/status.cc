@@ -3,7 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/json_number.h"
-#include "control/owner_json.h"
+#include "model/gpu_state.h"
+#include "supervisor/owner_json.h"
 
 namespace gputally {
 namespace {
@@ -20,6 +21,8 @@ Json OwnersOn(const Node& node, const Gpu& gpu) {
     json["memory_bytes"] = WholeOrNull(account.total.memory);
     json["held_seconds"] = account.total.held;
     json["busy_seconds"] = account.has_busy ? Json(account.total.busy) : Json();
+    json["idle_seconds"] = account.has_busy ? Json(account.idle_seconds) : Json();
+    json["idle_memory_bytes"] = WholeOrNull(IdleMemoryOf(node, gpu, account));
     owners.push_back(std::move(json));
   }
   return owners;
@@ -50,12 +53,14 @@ Json FaultsOf(const Gpu& gpu) {
 
 Json Describe(const Node& node, const Gpu& gpu) {
   const std::optional<double> load = gpu.RecentLoad(node.now());
+  const std::optional<GpuState> state = StateOf(node, gpu);
   return {{"gpu", gpu.number},
           {"uuid", gpu.identity.uuid},
           {"name", gpu.identity.name},
           {"pci_bus_id", gpu.identity.pci_bus_id},
           {"up", gpu.up()},
           {"healthy", gpu.healthy()},
+          {"state", state ? Json(NameOf(*state)) : Json()},
           {"unhealthy_reasons", NamesOf(gpu.UnhealthyReasons())},
           {"faults", FaultsOf(gpu)},
           {"most_nvlinks_up", gpu.most_links},

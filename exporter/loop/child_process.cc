@@ -61,7 +61,7 @@ ChildProcess::ChildProcess(EventLoop& loop, const Launch& launch, OnOutput on_ou
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) ThrowErrno("socketpair");
   socket_ = UniqueFd(ends[0]);
   const UniqueFd far_end(ends[1]);
-  send(socket_.get(), launch.input.data(), launch.input.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  Send(launch.input);
 
   char* const argv[] = {const_cast<char*>(launch.name.c_str()), nullptr};
   const UniqueFd errors = stderr_.TakeWriteEnd();
@@ -96,6 +96,10 @@ ChildProcess::ChildProcess(EventLoop& loop, const Launch& launch, OnOutput on_ou
 
 ChildProcess::~ChildProcess() {
   if (exit_watch_) kill(pid_, SIGKILL);
+}
+
+void ChildProcess::Send(std::string_view bytes) {
+  send(socket_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 void ChildProcess::Stop() {

@@ -31,6 +31,8 @@ class ChildProcess {
   // Kills a child that is still there.
   ~ChildProcess();
 
+  // For a few more bytes of input. They are dropped if the child does not read.
+  void Send(std::string_view bytes);
   // Closes the socket, then sends SIGTERM, then SIGKILL. No more output is passed on.
   void Stop();
   bool stopping() const { return stopping_; }

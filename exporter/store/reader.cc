@@ -4,13 +4,12 @@
 #include <fmt/core.h>
 
 #include <filesystem>
-#include <type_traits>
 #include <utility>
 
 #include "base/unique_fd.h"
+#include "base/usage_error.h"
 #include "store/directory.h"
 #include "store/schema.h"
-#include "store/store.h"
 #include "store/tables.h"
 
 namespace gputally {
@@ -38,27 +37,6 @@ std::filesystem::file_time_type LastChange(const std::string& path) {
   return std::filesystem::last_write_time(path, ignored);
 }
 
-// A daemon that starts or stops during the read can spoil it, so it is then made again.
-template <typename Select, typename Result = std::invoke_result_t<Select, sqlite::Connection&>>
-std::optional<Result> ReadStored(const std::string& directory, const Select& select) {
-  if (directory.empty()) return std::nullopt;
-  const std::string path = DatabaseIn(DirectoryForReading(directory));
-  std::string failure = "it keeps changing";
-  for (int attempt = 0; attempt < kAttempts; ++attempt) {
-    try {
-      const auto last_change = LastChange(path);
-      const bool in_use = IsInUse(path);
-      auto database = in_use ? Begin({path, "mode=ro&readonly_shm=1"}) : OpenAtRest(path);
-      if (!database) return std::nullopt;
-      Result result = select(*database);
-      if (in_use || LastChange(path) == last_change) return result;
-    } catch (const std::runtime_error& error) {
-      failure = error.what();
-    }
-  }
-  throw std::runtime_error(fmt::format("cannot read {}: {}", path, failure));
-}
-
 }  // namespace
 
 std::optional<sqlite::Connection> OpenAtRest(const std::string& path) {
@@ -75,14 +53,47 @@ std::optional<sqlite::Connection> OpenAtRest(const std::string& path) {
   return Begin(std::move(database));
 }
 
+sqlite::Connection OpenBesideWriter(const std::string& directory) {
+  sqlite::Connection database(DatabaseIn(directory), "mode=ro");
+  database.Execute("PRAGMA temp_store = MEMORY; BEGIN");
+  return database;
+}
+
+// A daemon that starts or stops during the read can spoil it, so it is then made again.
+bool ReadStored(const std::string& directory,
+                const std::function<void(sqlite::Connection&)>& select) {
+  if (directory.empty()) return false;
+  const std::string path = DatabaseIn(DirectoryForReading(directory));
+  std::string failure = "it keeps changing";
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    try {
+      const auto last_change = LastChange(path);
+      const bool in_use = IsInUse(path);
+      auto database = in_use ? Begin({path, "mode=ro&readonly_shm=1"}) : OpenAtRest(path);
+      if (!database) return false;
+      select(*database);
+      if (in_use || LastChange(path) == last_change) return true;
+    } catch (const UsageError&) {
+      throw;
+    } catch (const std::runtime_error& error) {
+      failure = error.what();
+    }
+  }
+  throw std::runtime_error(fmt::format("cannot read {}: {}", path, failure));
+}
+
 std::optional<HealthRecord> ReadStoredHealth(const std::string& directory) {
-  return ReadStored(directory, SelectRecord);
+  std::optional<HealthRecord> record;
+  ReadStored(directory, [&](sqlite::Connection& database) { record = SelectRecord(database); });
+  return record;
 }
 
 std::optional<std::vector<Event>> ReadStoredEvents(const std::string& directory,
                                                    const EventQuery& query) {
-  return ReadStored(
-      directory, [&query](sqlite::Connection& database) { return SelectEvents(database, query); });
+  std::optional<std::vector<Event>> events;
+  ReadStored(directory,
+             [&](sqlite::Connection& database) { events = SelectEvents(database, query); });
+  return events;
 }
 
 }  // namespace gputally

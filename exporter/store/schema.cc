@@ -54,9 +54,92 @@ CREATE TABLE event_owners (
   value TEXT NOT NULL,
   PRIMARY KEY (event_id, owner, label)
 ) WITHOUT ROWID;
+)",
+                                       R"(
+CREATE TABLE devices (
+  id INTEGER PRIMARY KEY,
+  uuid TEXT NOT NULL,
+  gpu INTEGER NOT NULL,
+  name TEXT NOT NULL,
+  mig_instance INTEGER,
+  mig_profile TEXT NOT NULL
+);
+CREATE INDEX devices_by_uuid ON devices (uuid);
+CREATE TABLE jobs (
+  id INTEGER PRIMARY KEY,
+  start_unix_us INTEGER NOT NULL,
+  end_unix_us INTEGER NOT NULL,
+  running INTEGER NOT NULL,
+  user TEXT NOT NULL,
+  account TEXT NOT NULL,
+  slurm_job TEXT NOT NULL,
+  array_task TEXT NOT NULL,
+  namespace TEXT NOT NULL,
+  pod TEXT NOT NULL,
+  container TEXT NOT NULL,
+  unit TEXT NOT NULL
+);
+CREATE INDEX jobs_by_user ON jobs (user);
+CREATE INDEX jobs_by_slurm_job ON jobs (slurm_job) WHERE slurm_job != '';
+CREATE INDEX jobs_by_array_task ON jobs (array_task) WHERE array_task != '';
+CREATE INDEX jobs_by_pod ON jobs (pod) WHERE pod != '';
+CREATE INDEX running_jobs ON jobs (running) WHERE running;
+CREATE TABLE job_devices (
+  job_id INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE,
+  device_id INTEGER NOT NULL,
+  held_seconds REAL NOT NULL,
+  busy_seconds REAL NOT NULL,
+  energy_joules REAL NOT NULL,
+  present_seconds REAL NOT NULL,
+  observed_seconds REAL NOT NULL,
+  estimated_seconds REAL NOT NULL,
+  throttled_seconds REAL NOT NULL,
+  stalled_seconds REAL NOT NULL,
+  profiled_seconds REAL NOT NULL,
+  sm_active_seconds REAL NOT NULL,
+  tensor_active_seconds REAL NOT NULL,
+  had_process INTEGER NOT NULL,
+  peak_memory_bytes REAL,
+  total_memory_bytes REAL,
+  PRIMARY KEY (job_id, device_id)
+) WITHOUT ROWID;
+CREATE TABLE usage (
+  quarter INTEGER NOT NULL,
+  job_id INTEGER NOT NULL,
+  device_id INTEGER NOT NULL,
+  held_seconds REAL NOT NULL,
+  busy_seconds REAL NOT NULL,
+  energy_joules REAL NOT NULL,
+  PRIMARY KEY (quarter, job_id, device_id)
+) WITHOUT ROWID;
+CREATE TABLE gpu_time (
+  quarter INTEGER NOT NULL,
+  device_id INTEGER NOT NULL,
+  watched_seconds REAL NOT NULL,
+  idle_energy_joules REAL NOT NULL,
+  PRIMARY KEY (quarter, device_id)
+) WITHOUT ROWID;
+CREATE TABLE usage_totals (
+  user TEXT NOT NULL,
+  account TEXT NOT NULL,
+  namespace TEXT NOT NULL,
+  mig_profile TEXT NOT NULL,
+  held_seconds REAL NOT NULL,
+  busy_seconds REAL NOT NULL,
+  energy_joules REAL NOT NULL,
+  last_charged_unix_us INTEGER NOT NULL,
+  PRIMARY KEY (user, account, namespace, mig_profile)
+) WITHOUT ROWID;
+CREATE TABLE usage_state (
+  id INTEGER PRIMARY KEY CHECK (id = 1),
+  last_batch INTEGER NOT NULL,
+  dropped_before_quarter INTEGER
+);
+INSERT INTO usage_state VALUES (1, 0, NULL);
 )"};
 
 constexpr int kSchemaVersion = std::size(kMigrations);
+constexpr int kFirstVersionWithUsage = 2;
 
 // The cache is 256 KiB, and the write-ahead log is cut back to 512 KiB.
 constexpr char kWriterSettings[] = R"(
@@ -86,9 +169,13 @@ int SchemaVersion(sqlite::Connection& database) {
   return static_cast<int>(version);
 }
 
+bool HasUsageTables(sqlite::Connection& database) {
+  return SchemaVersion(database) >= kFirstVersionWithUsage;
+}
+
 void PrepareForWriting(sqlite::Connection& database) {
   int version = SchemaVersion(database);
-  // This lets the file shrink when events are dropped. Only an empty file can be given it.
+  // This lets the file shrink when records are dropped. Only an empty file can be given it.
   if (version == 0) database.Execute("PRAGMA auto_vacuum = FULL");
   database.Execute(kWriterSettings);
   for (; version < kSchemaVersion; ++version) {

@@ -8,6 +8,9 @@ namespace gputally {
 // if a newer release wrote it, and sqlite::Damaged if another program did.
 int SchemaVersion(sqlite::Connection& database);
 
+// False for a database that no daemon of this release has opened yet.
+bool HasUsageTables(sqlite::Connection& database);
+
 // Readies a connection for writing, and brings the schema up to date.
 void PrepareForWriting(sqlite::Connection& database);
 

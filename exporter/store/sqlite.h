@@ -46,6 +46,9 @@ class Statement {
   int Int(int column) const;
   int64_t Int64(int column) const;
   double Real(int column) const;
+  std::optional<double> OptionalReal(int column) const {
+    return IsNull(column) ? std::nullopt : std::optional(Real(column));
+  }
   WallTime Time(int column) const { return WallTime(Duration(Int64(column))); }
   std::string Text(int column) const;
 

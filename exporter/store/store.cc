@@ -24,7 +24,7 @@ constexpr size_t kMaxQueuedBytes = 4U << 20U;
 constexpr size_t kMaxRequests = 256;
 constexpr Duration kFirstRetry = 250ms;
 constexpr Duration kSlowestRetry = 10s;
-constexpr Duration kIdleSync = 1h;  // Drops the events that have grown too old.
+constexpr Duration kIdleSync = 1h;  // Drops the records that have grown too old.
 constexpr Duration kPatienceAtClose = 1s;
 
 size_t BytesOf(const Event& event) {
@@ -52,7 +52,7 @@ class Store::Worker : public std::enable_shared_from_this<Worker> {
     std::function<void(std::string, std::optional<std::vector<Event>>)> answer;
   };
 
-  Worker(StoreOptions options, std::function<void(HealthRecord)> on_open)
+  Worker(StoreOptions options, std::function<void(StoreContents)> on_open)
       : options_(std::move(options)), on_open_(std::move(on_open)) {}
 
   void Save(std::optional<HealthRecord> record, std::vector<Event> events) {
@@ -68,6 +68,13 @@ class Store::Worker : public std::enable_shared_from_this<Worker> {
       queued_bytes_ += bytes;
       events_.push_back(std::move(event));
     }
+    Wake();
+  }
+
+  void SaveUsage(UsageBatch batch, std::function<void()> done) {
+    const std::scoped_lock lock(mutex_);
+    batch_ = std::move(batch);
+    on_batch_written_ = std::move(done);
     Wake();
   }
 
@@ -114,15 +121,17 @@ class Store::Worker : public std::enable_shared_from_this<Worker> {
   }
 
   void Serve() {
-    Writer writer(options_,
-                  [this](HealthRecord record) { CallBack([&] { on_open_(std::move(record)); }); });
+    Writer writer(options_, [this](StoreContents contents) {
+      CallBack([&] { on_open_(std::move(contents)); });
+    });
     Duration retry = kFirstRetry;
     while (SyncAndAnswer(writer)) {
       // During a failure, the retries keep their pace however much is saved.
       const bool failing = !writer.failure().empty();
       std::unique_lock lock(mutex_);
       changed_.wait_for(lock, failing ? retry : kIdleSync, [&] {
-        return closing_ || !requests_.empty() || (!failing && (record_ || !events_.empty()));
+        return closing_ || !requests_.empty() ||
+               (!failing && (record_ || batch_ || !events_.empty()));
       });
       retry = failing ? std::min(2 * retry, kSlowestRetry) : kFirstRetry;
     }
@@ -134,6 +143,8 @@ class Store::Worker : public std::enable_shared_from_this<Worker> {
     const bool is_last = closing_;
     const std::vector<Request> requests = std::exchange(requests_, {});
     writer.Add(std::exchange(record_, {}), std::exchange(events_, {}));
+    if (batch_) writer.Add(*std::exchange(batch_, {}));
+    const bool had_batch = writer.has_unwritten_batch();
     unwritten_bytes_ += std::exchange(queued_bytes_, 0);
     lock.unlock();
 
@@ -146,7 +157,10 @@ class Store::Worker : public std::enable_shared_from_this<Worker> {
     if (writer.unwritten_events() == 0) unwritten_bytes_ = 0;
     if (is_last) dropped_.Add(static_cast<int64_t>(writer.unwritten_events()));
     const int64_t dropped = is_last || recovered ? dropped_.Take() : dropped_.TakeIfDue(now.steady);
+    const bool wrote_batch = had_batch && !writer.has_unwritten_batch();
+    const std::function<void()> done = wrote_batch ? std::exchange(on_batch_written_, {}) : nullptr;
     lock.unlock();
+    if (done) CallBack(done);
     if (dropped > 0) log::Warning("{} event(s) were dropped: the store did not take them", dropped);
 
     for (const Request& request : requests) {
@@ -163,7 +177,7 @@ class Store::Worker : public std::enable_shared_from_this<Worker> {
   }
 
   const StoreOptions options_;
-  const std::function<void(HealthRecord)> on_open_;
+  const std::function<void(StoreContents)> on_open_;
 
   std::mutex callback_mutex_;
   bool abandoned_ = false;
@@ -172,6 +186,8 @@ class Store::Worker : public std::enable_shared_from_this<Worker> {
   std::condition_variable changed_;
   std::optional<HealthRecord> record_;
   std::vector<Event> events_;
+  std::optional<UsageBatch> batch_;
+  std::function<void()> on_batch_written_;
   size_t queued_bytes_ = 0;     // Of events_.
   size_t unwritten_bytes_ = 0;  // Of the events that the writer holds.
   HourlyCount dropped_;
@@ -180,7 +196,7 @@ class Store::Worker : public std::enable_shared_from_this<Worker> {
   bool closing_ = false;
 };
 
-Store::Store(StoreOptions options, std::function<void(HealthRecord)> on_open)
+Store::Store(StoreOptions options, std::function<void(StoreContents)> on_open)
     : worker_(std::make_shared<Worker>(std::move(options), std::move(on_open))) {
   worker_->Save(std::nullopt, {});  // Starts the thread.
 }
@@ -189,6 +205,10 @@ Store::~Store() { worker_->Close(); }
 
 void Store::Save(std::optional<HealthRecord> record, std::vector<Event> events) {
   worker_->Save(std::move(record), std::move(events));
+}
+
+void Store::SaveUsage(UsageBatch batch, std::function<void()> done) {
+  worker_->SaveUsage(std::move(batch), std::move(done));
 }
 
 void Store::Flush(std::function<void(std::string failure)> done) {

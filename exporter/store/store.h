@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "model/accounting/usage_record.h"
 #include "model/devices/event.h"
 #include "model/devices/health_record.h"
 
@@ -19,6 +20,13 @@ struct StoreOptions {
   uint64_t max_bytes = 0;
 };
 
+// What a starting daemon finds.
+struct StoreContents {
+  HealthRecord health;
+  StoredUsage usage;
+  std::string directory;  // The one in use, which this daemon has now locked.
+};
+
 // The database that outlives the daemon. One thread of its own does all that touches the disk, and
 // makes every callback. Only Check waits for that thread. While the store is unusable it keeps
 // trying, and holds the latest record and a bounded queue of events. A Flush or Events that cannot
@@ -27,7 +35,7 @@ struct StoreOptions {
 class Store {
  public:
   // `on_open` gets what was stored, once, when the database has first been opened and locked.
-  Store(StoreOptions options, std::function<void(HealthRecord)> on_open);
+  Store(StoreOptions options, std::function<void(StoreContents)> on_open);
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
   // Gives the thread a second to write what is left and to let go of the database.
@@ -36,6 +44,9 @@ class Store {
   // Stores both in one transaction. `record` replaces the stored one, so give it only after
   // `on_open`, and with what that brought merged in.
   void Save(std::optional<HealthRecord> record, std::vector<Event> events);
+  // Calls back once the batch is on the disk, however many tries that takes. Give the first after
+  // `on_open`, and each later one after the callback for the one before.
+  void SaveUsage(UsageBatch batch, std::function<void()> done);
   // Calls back when all that was saved so far is on the disk, or with the reason that it is not.
   void Flush(std::function<void(std::string failure)> done);
   // Calls back with the events, oldest first; or with nothing if the store is unusable.
@@ -50,11 +61,5 @@ class Store {
 
   std::shared_ptr<Worker> worker_;
 };
-
-// For commands. These two change nothing, and work whether or not a daemon has the store open.
-// They return nothing if there is no store, and throw std::runtime_error if it cannot be read.
-std::optional<HealthRecord> ReadStoredHealth(const std::string& directory);
-std::optional<std::vector<Event>> ReadStoredEvents(const std::string& directory,
-                                                   const EventQuery& query);
 
 }  // namespace gputally

@@ -106,11 +106,11 @@ void ReplaceRecord(sqlite::Connection& database, const HealthRecord& record) {
 std::vector<Event> SelectEvents(sqlite::Connection& database, const EventQuery& query) {
   Statement rows = database.Prepare(
       "SELECT id, time_unix_us, kind, gpu, uuid, pci_address, reason, code, text FROM events "
-      "WHERE time_unix_us >= ? ORDER BY time_unix_us DESC, id DESC");
+      "WHERE time_unix_us BETWEEN ? AND ? ORDER BY time_unix_us DESC, id DESC");
   Statement owners = database.Prepare(
       "SELECT owner, label, value FROM event_owners WHERE event_id = ? ORDER BY owner");
   std::vector<Event> events;
-  rows.With(query.since);
+  rows.With(query.since, query.until);
   while (events.size() < query.limit && rows.Step()) {
     Event event = {.time = rows.Time(1),
                    .kind = rows.Text(2),

@@ -6,30 +6,29 @@
 #include <algorithm>
 #include <cerrno>
 #include <iterator>
+#include <random>
 #include <utility>
 
 #include "base/log.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "store/directory.h"
 #include "store/reader.h"
 #include "store/schema.h"
 #include "store/tables.h"
+#include "store/usage_tables.h"
 
 namespace gputally {
-namespace {
 
-// Each deletion is a transaction, which the write-ahead log must hold.
-constexpr int64_t kMaxEventsPerDeletion = 5000;
+Writer::Writer(StoreOptions options, std::function<void(StoreContents)> on_open)
+    : options_(std::move(options)),
+      on_open_(std::move(on_open)),
+      trimmer_(options_.retain, options_.max_bytes),
+      batch_id_(int64_t{std::random_device()()} << 30U) {}
 
-uint64_t BytesIn(sqlite::Connection& database) {
-  return database.Number("PRAGMA page_count") * database.Number("PRAGMA page_size");
+void Writer::Add(UsageBatch batch) {
+  batch_ = std::move(batch);
+  ++batch_id_;
 }
-
-}  // namespace
-
-Writer::Writer(StoreOptions options, std::function<void(HealthRecord)> on_open)
-    : options_(std::move(options)), on_open_(std::move(on_open)) {}
 
 void Writer::Add(std::optional<HealthRecord> record, std::vector<Event> events) {
   if (record) record_ = std::move(record);
@@ -46,7 +45,7 @@ void Writer::Sync(Moment now) {
     }
     if (!database_) Open();
     Write();
-    Trim(now);
+    trimmer_.Trim(*database_, path_, now);
   });
   if (synced) failure_.clear();
 }
@@ -104,9 +103,10 @@ void Writer::Open() {
   // the stored faults even if nothing can be written.
   std::optional<sqlite::Connection> stored = OpenAtRest(path_);
   if (on_open_) {
-    HealthRecord record = stored ? SelectRecord(*stored) : HealthRecord();
-    if (!record_) record_ = record;
-    std::exchange(on_open_, nullptr)(std::move(record));
+    StoreContents contents{.directory = directory_};
+    if (stored) contents = {SelectRecord(*stored), SelectStoredUsage(*stored), directory_};
+    if (!record_) record_ = contents.health;
+    std::exchange(on_open_, nullptr)(std::move(contents));
   }
   stored.reset();
   // SQLite would open such a file for reading, and give its mode to a new -wal and -shm.
@@ -117,6 +117,7 @@ void Writer::Open() {
   PrepareForWriting(*database_);
   // Finds a -wal or -shm file that may not be written, before there is a fault to store.
   database_->Execute("BEGIN IMMEDIATE; COMMIT");
+  stored_totals_ = SelectStoredUsage(*database_).totals;
 }
 
 void Writer::Close() {
@@ -129,7 +130,8 @@ void Writer::StartAfresh(const sqlite::Damaged& damage) {
   first_event_id_.reset();
   const std::string aside = SetAside(path_);
   log::Error("{} is damaged ({}); it is now {}, and a new one starts without its {}", path_,
-             damage.what(), aside, on_open_ ? "faults, drains and events" : "events");
+             damage.what(), aside,
+             on_open_ ? "faults, drains, events and usage" : "events and usage");
 }
 
 void Writer::Write() {
@@ -137,33 +139,17 @@ void Writer::Write() {
   // again. The next start would have none.
   database_->ForgetCachedPages();
   const bool record_differs = SelectRecord(*database_) != *record_;
-  if (!record_differs && events_.empty()) return;
+  if (!record_differs && events_.empty() && !batch_) return;
   if (!first_event_id_) first_event_id_ = NextEventId(*database_);
   database_->Execute("BEGIN IMMEDIATE");
   if (record_differs) ReplaceRecord(*database_, *record_);
   InsertEvents(*database_, *first_event_id_, events_);
+  if (batch_) AddBatch(*database_, batch_id_, *batch_, stored_totals_);
   database_->Execute("COMMIT");
+  if (batch_) stored_totals_ = std::move(batch_->totals);
+  batch_.reset();
   first_event_id_.reset();
   events_ = std::vector<Event>();
-}
-
-void Writer::Trim(Moment now) {
-  if (options_.retain > Duration(0)) {
-    while (DeleteEvents(*database_, now.wall - options_.retain, kMaxEventsPerDeletion) > 0) {
-    }
-  }
-  while (options_.max_bytes > 0 && BytesIn(*database_) > options_.max_bytes) {
-    // A twentieth at a time, so that a full database is not trimmed for every event.
-    const int64_t count =
-        std::min(database_->Number("SELECT count(*) FROM events") / 20 + 1, kMaxEventsPerDeletion);
-    const int64_t deleted = DeleteEvents(*database_, WallTime::max(), count);
-    if (deleted == 0) break;
-    dropped_for_size_.Add(deleted);
-  }
-  if (const int64_t count = dropped_for_size_.TakeIfDue(now.steady)) {
-    log::Warning("{} outgrew state.max_size ({}); its {} oldest event(s) were dropped", path_,
-                 FormatSize(static_cast<double>(options_.max_bytes)), count);
-  }
 }
 
 }  // namespace gputally

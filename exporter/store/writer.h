@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "base/unique_fd.h"
-#include "store/hourly_count.h"
 #include "store/sqlite.h"
 #include "store/store.h"
+#include "store/trimmer.h"
 
 namespace gputally {
 
@@ -17,13 +17,15 @@ namespace gputally {
 // recovers from each failure. It blocks on the disk, and is not thread-safe.
 class Writer {
  public:
-  Writer(StoreOptions options, std::function<void(HealthRecord)> on_open);
+  Writer(StoreOptions options, std::function<void(StoreContents)> on_open);
   Writer(const Writer&) = delete;
   Writer& operator=(const Writer&) = delete;
   ~Writer() { Close(); }
 
   // Takes what the next Sync is to write.
   void Add(std::optional<HealthRecord> record, std::vector<Event> events);
+  // Only while it has no other batch.
+  void Add(UsageBatch batch);
   // Opens the database if need be, writes what was added, and drops what is too old or too much.
   void Sync(Moment now);
   // Nothing while there is a failure.
@@ -32,6 +34,7 @@ class Writer {
   // Why the database is unusable, in the same words for as long as that lasts; else empty.
   const std::string& failure() const { return failure_; }
   size_t unwritten_events() const { return events_.size(); }
+  bool has_unwritten_batch() const { return batch_.has_value(); }
 
  private:
   bool Attempt(const std::function<void()>& action);
@@ -40,10 +43,10 @@ class Writer {
   void Close();
   void StartAfresh(const sqlite::Damaged& damage);
   void Write();
-  void Trim(Moment now);
 
   const StoreOptions options_;
-  std::function<void(HealthRecord)> on_open_;
+  std::function<void(StoreContents)> on_open_;
+  Trimmer trimmer_;
   std::string directory_;
   std::string path_;
   UniqueFd lock_;
@@ -54,10 +57,12 @@ class Writer {
   // Set from the first attempt to write events_ until one succeeds. A commit that reports a failure
   // may have reached the disk all the same.
   std::optional<int64_t> first_event_id_;
+  std::optional<UsageBatch> batch_;
+  int64_t batch_id_;  // It starts at random, so as not to be the last of an earlier run.
+  UsageTotals stored_totals_;
 
   std::string failure_;
   bool failure_is_from_sqlite_ = false;
-  HourlyCount dropped_for_size_;
 };
 
 }  // namespace gputally

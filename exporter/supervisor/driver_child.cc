@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <future>
 #include <mutex>
 #include <thread>
 
@@ -78,13 +79,19 @@ void RunDriverChild() {
     if (!WriteAll(reports, line)) _exit(0);
     if (driver != nullptr && driver->status != DriverStatus::kOk) _exit(0);
   };
+  std::promise<void> last_call;
+  const std::shared_future<void> awaited = last_call.get_future();
   try {
-    std::thread([&] { nvml::RunSession(options, sink); }).detach();
+    std::thread([&] { nvml::RunSession(options, sink, awaited); }).detach();
   } catch (const std::system_error& error) {
     sink(DriverReport{.status = DriverStatus::kError,
                       .detail = std::string("cannot start a thread: ") + error.what()});
   }
-  ReadLine();
+  // A second line asks for the last reports, and the end of the input for the end.
+  if (!ReadLine().empty()) {
+    last_call.set_value();
+    ReadLine();
+  }
   _exit(0);
 }
 

@@ -1,5 +1,7 @@
 #include "supervisor/driver_supervisor.h"
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "base/units.h"
 #include "loop/now.h"
@@ -61,6 +63,15 @@ void DriverSupervisor::Resume() {
   policy_.ForgetFailures();
   if (!child_) return Start();
   silence_.After(options_.timeout);
+}
+
+void DriverSupervisor::AwaitLastReports(Time deadline) {
+  if (!child_ || child_->stopping()) return;
+  const Time asked = Clock::now();
+  child_->Send("\n");
+  const auto has_reported = [&](const Gpu& gpu) { return !gpu.up() || gpu.last_report >= asked; };
+  loop_.RunUntil([&] { return std::ranges::all_of(node_.devices().gpus(), has_reported); },
+                 deadline);
 }
 
 void DriverSupervisor::Stop() {

@@ -30,6 +30,8 @@ class DriverSupervisor {
   void Pause(const std::string& reason);
   void Resume();
 
+  // Has every GPU report now, and runs the loop until they have, or until the deadline.
+  void AwaitLastReports(Time deadline);
   // Stops the child for good, and leaves the node as it is.
   void Stop();
 

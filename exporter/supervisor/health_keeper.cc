@@ -23,24 +23,14 @@ bool DiffersMuch(HealthRecord record, const HealthRecord& saved) {
 
 }  // namespace
 
-HealthKeeper::HealthKeeper(EventLoop& loop, Node& node, const Settings& settings,
-                           std::function<void()> on_change)
-    : loop_(loop),
-      node_(node),
+HealthKeeper::HealthKeeper(EventLoop& loop, Node& node, Store* store)
+    : loop_(loop), node_(node), store_(store), save_(loop, [this] { SaveIfChanged(); }) {
+  if (store_) node_.ChangeDevices([](Devices& devices) { devices.AwaitRecord(); });
+}
 
-      save_(loop, [this] { SaveIfChanged(); }) {
-  const Settings::State& state = settings.state;
-  if (state.directory.empty()) return;
-  node_.ChangeDevices([](Devices& devices) { devices.AwaitRecord(); });
-  store_.emplace(
-      StoreOptions{state.directory, state.retain, state.max_size},
-      [this, post = loop.Poster(), on_change = std::move(on_change)](const HealthRecord& record) {
-        post([this, record, on_change] {
-          node_.ChangeDevices([&](Devices& devices) { devices.Recall(record, WallNow()); });
-          saved_ = record;
-          on_change();
-        });
-      });
+void HealthKeeper::Recall(const HealthRecord& record) {
+  node_.ChangeDevices([&](Devices& devices) { devices.Recall(record, WallNow()); });
+  saved_ = record;
 }
 
 std::optional<SourceRow> HealthKeeper::Row(Duration pace) const {

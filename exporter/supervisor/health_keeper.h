@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "config/settings.h"
 #include "loop/event_loop.h"
 #include "model/node.h"
 #include "store/store.h"
@@ -25,8 +24,10 @@ class HealthKeeper {
     bool from_store = false;  // Else they are only the latest of this run.
   };
 
-  HealthKeeper(EventLoop& loop, Node& node, const Settings& settings,
-               std::function<void()> on_change);
+  // `store` is null if nothing is to be kept.
+  HealthKeeper(EventLoop& loop, Node& node, Store* store);
+
+  void Recall(const HealthRecord& record);
 
   // The source `state`; nothing if state.directory is empty.
   std::optional<SourceRow> Row(Duration pace) const;
@@ -49,7 +50,7 @@ class HealthKeeper {
 
   EventLoop& loop_;
   Node& node_;
-  std::optional<Store> store_;
+  Store* store_;
   std::optional<HealthRecord> saved_;  // Nothing until the store has been opened.
   std::vector<Event> unsaved_;
   std::deque<Event> latest_;

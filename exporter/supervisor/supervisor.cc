@@ -5,12 +5,17 @@
 #include "base/version.h"
 #include "loop/now.h"
 #include "sources/host/host.h"
+#include "supervisor/counter_file.h"
 #include "supervisor/source_table.h"
 
 namespace gputally {
 namespace {
 
 using std::chrono::seconds;
+
+// A page waits this long at most for the disk to take its counters.
+constexpr Duration kPatienceWithCounters = seconds(1);
+constexpr Duration kPatienceWithLastReports = std::chrono::milliseconds(500);
 
 Node NodeFor(const Settings& settings, const nvml::Options& pace) {
   NodeOptions options{
@@ -74,7 +79,10 @@ Supervisor::Supervisor(EventLoop& loop, const Settings& settings, std::function<
       on_change_(std::move(on_change)),
       options_(OptionsFor(settings)),
       node_(NodeFor(settings, options_)),
-      keeper_(loop, node_, settings, [this] { OnChange(); }),
+      store_(OpenStore(settings)),
+      keeper_(loop, node_, store_.get()),
+      usage_(loop, node_, settings, store_.get()),
+      counters_(loop, ReadBootId(settings.path.procfs), kPatienceWithCounters),
       ready_deadline_(loop,
                       [this] {
                         ready_ = true;
@@ -94,6 +102,24 @@ Supervisor::Supervisor(EventLoop& loop, const Settings& settings, std::function<
   // reset.
   driver_start_.After(settings.state.directory.empty() ? seconds(0) : seconds(1));
   ready_deadline_.After(std::min<Duration>(options_.timeout, seconds(30)) + seconds(2));
+}
+
+std::unique_ptr<Store> Supervisor::OpenStore(const Settings& settings) {
+  const Settings::State& state = settings.state;
+  if (state.directory.empty()) return nullptr;
+  auto on_open = [this, boot_id = ReadBootId(settings.path.procfs),
+                  post = loop_.Poster()](StoreContents contents) {
+    Ledger::Books counters = LoadCounters(CounterKeeper::FileIn(contents.directory), boot_id);
+    post([this, contents = std::move(contents), counters = std::move(counters)] {
+      keeper_.Recall(contents.health);
+      usage_.Recall(contents.usage, contents.directory);
+      node_.accounting().Restore(counters, Clock::now());
+      counters_.KeepIn(contents.directory);
+      OnChange();
+    });
+  };
+  return std::make_unique<Store>(StoreOptions{state.directory, state.retain, state.max_size},
+                                 std::move(on_open));
 }
 
 const Node& Supervisor::Snapshot() {
@@ -124,11 +150,18 @@ bool Supervisor::has_children() const {
 
 void Supervisor::ShutDown() {
   pause_end_.Cancel();
+  // Otherwise the usage since the latest reports would be lost.
+  if (store_) driver_.AwaitLastReports(Clock::now() + kPatienceWithLastReports);
   if (probe_) probe_->Cancel();
   driver_.Stop();
   node_.accounting().Flush();
   keeper_.SaveIfChanged(/*counters_too=*/true);
-  loop_.RunUntil([this] { return !has_children(); }, Clock::now() + seconds(2));
+  const Time deadline = Clock::now() + seconds(2);
+  const auto stored = std::make_shared<bool>();
+  usage_.AfterSaving([stored](bool) { *stored = true; });
+  loop_.RunUntil([&] { return !counters_.busy(); }, deadline);
+  if (!counters_.busy()) counters_.Secure(node_.accounting().books(), [] {});
+  loop_.RunUntil([&] { return *stored && !counters_.busy() && !has_children(); }, deadline);
 }
 
 void Supervisor::Review() { keeper_.Take(node_.Review(Now())); }

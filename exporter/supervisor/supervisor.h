@@ -1,16 +1,19 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "config/settings.h"
 #include "loop/event_loop.h"
 #include "model/node.h"
+#include "supervisor/counter_keeper.h"
 #include "supervisor/driver_supervisor.h"
 #include "supervisor/health_keeper.h"
 #include "supervisor/probe_keeper.h"
 #include "supervisor/source_runner.h"
+#include "supervisor/usage_keeper.h"
 
 namespace gputally {
 
@@ -23,6 +26,8 @@ class Supervisor {
   Node& node() { return node_; }
 
   HealthKeeper& keeper() { return keeper_; }
+  UsageKeeper& usage() { return usage_; }
+  CounterKeeper& counters() { return counters_; }
   // Draws the conclusions from a change to the devices, and takes their events.
   void Review();
   // The node, brought up to this moment.
@@ -39,17 +44,22 @@ class Supervisor {
   // Whether a process of ours may have a device file open.
   bool has_children() const;
 
-  // Runs the loop until the children have gone, but for two seconds at most.
+  // Runs the loop until the children have gone and all is stored, but for three seconds at most.
   void ShutDown();
 
  private:
+  // Null if state.directory is empty.
+  std::unique_ptr<Store> OpenStore(const Settings& settings);
   void OnChange();
 
   EventLoop& loop_;
   std::function<void()> on_change_;
   nvml::Options options_;
   Node node_;
+  std::unique_ptr<Store> store_;
   HealthKeeper keeper_;
+  UsageKeeper usage_;
+  CounterKeeper counters_;
   bool store_heard_ = false;
   int arrivals_ = 0;
   bool ready_ = false;

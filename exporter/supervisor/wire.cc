@@ -29,7 +29,8 @@ GPUTALLY_MEMBERS(GpuIdentity, index, uuid, name, pci_bus_id, minor, serial, vbio
 GPUTALLY_MEMBERS(Owner, user, slurm_job, k8s_namespace, pod, container, unit, account, array_task)
 GPUTALLY_MEMBERS(ProcessId, pid, start_time)
 GPUTALLY_MEMBERS(ProcessIdentity, owner, lineage, provisional)
-GPUTALLY_MEMBERS(GpuProcess, pid, instance, memory, identity, running, activity, background)
+GPUTALLY_MEMBERS(GpuProcess, pid, instance, memory, identity, running, activity, background,
+                 peak_memory)
 GPUTALLY_MEMBERS(Slice, start, end, listed, holders, candidates, busy, joules)
 GPUTALLY_MEMBERS(Usage, processes, slices)
 GPUTALLY_MEMBERS(EnergyReading, counter, estimate, read_at, after_failure)

@@ -14,14 +14,9 @@ using testing::Eq;
 constexpr char kAllocated[] = "gputally_owner_allocated";
 constexpr char kSourceUp[] = "gputally_source_up";
 
-DaemonOptions WithJobMap(const FakeNode& node) {
-  std::filesystem::create_directory(node.files() / "jobs");
-  return Paced({.settings = {{"owners.job_map_dir", node.files() / "jobs"}}});
-}
-
 TEST(Allocations, AJobAndItsLaterProcessesAreOneOwnerWithItsAccount) {
   FakeNode node({.gpus = 2});
-  const Daemon daemon(node, WithJobMap(node));
+  const Daemon daemon(node, Paced(WithJobMap(node)));
   const std::string file =
       node.files().Write("jobs/" + node.gpu(1).uuid(), "501 user=ada account=physics\n");
   const Where job(node.gpu(1), {{"user", "ada"}, {"account", "physics"}, {"slurm_job", "501"}});
@@ -44,7 +39,7 @@ TEST(Allocations, AJobAndItsLaterProcessesAreOneOwnerWithItsAccount) {
 TEST(Allocations, AFileThatCannotBeUsedIsNamedOnceAndTheOthersCount) {
   REQUIRE_ROOT();
   FakeNode node({.gpus = 2});
-  DaemonOptions options = WithJobMap(node);
+  DaemonOptions options = Paced(WithJobMap(node));
   options.uid = 4242;
   node.files().Write("jobs/0", "501\n");
   const Daemon daemon(node, options);
@@ -66,7 +61,7 @@ TEST(Allocations, AFileThatCannotBeUsedIsNamedOnceAndTheOthersCount) {
 
 TEST(Allocations, AJobHoldsItsGpuThroughAPause) {
   FakeNode node;
-  const DaemonOptions options = WithJobMap(node);
+  const DaemonOptions options = Paced(WithJobMap(node));
   const Daemon daemon(node, options);
   ASSERT_EQ(daemon.Run({"pause"}).status, 0);
   const auto reads = [&] {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 #include "e2e/harness/daemon.h"
@@ -19,6 +20,12 @@ inline constexpr char kIdleEnergy[] = "gputally_gpu_idle_energy_joules_total";
 // Eight GPUs read ten times a second would starve a sanitized daemon on a small machine.
 inline DaemonOptions Paced(DaemonOptions options = {}) {
   options.settings.try_emplace("collect.interval", "500ms");
+  return options;
+}
+
+inline DaemonOptions WithJobMap(const FakeNode& node, DaemonOptions options = {}) {
+  std::filesystem::create_directory(node.files() / "jobs");
+  options.settings["owners.job_map_dir"] = node.files() / "jobs";
   return options;
 }
 

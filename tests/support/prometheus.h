@@ -36,6 +36,7 @@ class Prometheus {
   explicit Prometheus(const Options& options);
 
   int port() const { return port_; }
+  void Signal(int signal) const { process_.Signal(signal); }
   std::string log() const { return process_.err(); }
 
   // An instant query; a range selector gives each series's last value. Throws std::runtime_error

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <iterator>
 
+#include "model/accounting/attribution.h"
+#include "model/accounting/device_facts.h"
+#include "model/devices/work.h"
+
 namespace gputally {
-namespace {
-
-constexpr double kIdleBelow = 0.01;
-
-}  // namespace
 
 Accounting::Accounting(std::optional<LedgerOptions> options) {
   if (options) ledger_.emplace(std::move(*options));
@@ -34,7 +33,8 @@ void Accounting::Post(const GpuReport& report, const Devices::Update& update,
                        .undated_joules = update.undated_joules,
                        .up = gpu.up(),
                        .listed = gpu.tally[Reading::kProcesses].has_value(),
-                       .reported = now};
+                       .reported = now,
+                       .devices = FactsOf(report, update)};
   for (BillingPeriod& period : late_names.Pass(std::move(newest))) Close(uuid, std::move(period));
   // While counters wait for a name, the gauges of the other owners stay fresh.
   if (auto present = late_names.Present()) Enter(uuid, *present);
@@ -49,8 +49,7 @@ void Accounting::Close(const std::string& uuid, BillingPeriod period) {
 Bill Accounting::Enter(const std::string& uuid, BillingPeriod& period) {
   const std::vector<Slice>& slices = period.usage.slices;
   const Moment& now = period.reported;
-  for (const Allocation& job :
-       job_owners_.Unify(period.usage.processes, period.allocations, now.steady)) {
+  for (const Allocation& job : job_owners_.Unify(period.usage, period.allocations, now.steady)) {
     ledger_->Rename(job, now.steady);
   }
   const double dated_joules = period.joules.value_or(0) - period.undated_joules;
@@ -70,6 +69,10 @@ Bill Accounting::Enter(const std::string& uuid, BillingPeriod& period) {
   bill.gpu = uuid;
   bill.start = slices.empty() ? now.wall : now.WallAt(slices.front().start);
   bill.end = slices.empty() ? now.wall : now.WallAt(slices.back().end);
+  bill.reported = now;
+  bill.listed = period.listed;
+  bill.devices = std::move(period.devices);
+  AddUndescribedInstances(bill);
   ledger_->Post(bill, period.busy.has_value(), period.joules.has_value(), now.steady);
   if (period.listed) {
     presence_[uuid].Note(bill);
@@ -81,6 +84,7 @@ Bill Accounting::Enter(const std::string& uuid, BillingPeriod& period) {
 
 void Accounting::AddToTotals(const Bill& bill, const BillingPeriod& period) {
   GpuTotals& totals = totals_[bill.gpu];
+  totals.billed_until = period.reported.steady;
   const std::optional<double>& busy = period.busy;
   if (busy) totals.split_seconds = totals.split_seconds.value_or(0) + bill.split_seconds;
   if (period.joules) totals.idle_joules = totals.idle_joules.value_or(0) + bill.idle_joules;
@@ -118,6 +122,15 @@ void Accounting::StopWaiting(Time overdue) {
     for (BillingPeriod& period : late_names.Release(overdue)) Close(uuid, std::move(period));
     if (interrupted_.contains(uuid)) Interrupt(uuid);
   }
+}
+
+void Accounting::Restore(const Ledger::Books& earlier, Time now) {
+  if (ledger_) ledger_->Restore(earlier, now);
+}
+
+const Ledger::Books& Accounting::books() const {
+  static const Ledger::Books kNone;
+  return ledger_ ? ledger_->books() : kNone;
 }
 
 const Ledger::Accounts& Accounting::AccountsOn(const Gpu& gpu) const {

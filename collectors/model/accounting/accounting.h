@@ -15,6 +15,7 @@
 #include "model/accounting/late_names.h"
 #include "model/accounting/ledger.h"
 #include "model/accounting/presence.h"
+#include "model/accounting/usage_record.h"
 #include "model/devices/devices.h"
 
 namespace gputally {
@@ -29,6 +30,7 @@ class Accounting {
     std::optional<double> split_seconds;
     std::optional<double> idle_joules;
     double held_idle_seconds = 0;  // How long it has been held and idle without a break.
+    Time billed_until;
   };
 
   // With no options, owners are switched off and nothing is charged.
@@ -48,6 +50,13 @@ class Accounting {
   // Bills what still waits for an owner's name, under the names that there are.
   void Flush() { StopWaiting(Time::max()); }
 
+  // See Ledger::Restore.
+  void Restore(const Ledger::Books& earlier, Time now);
+  // Sets the `usage_*` counters. They must never reset, so give only what the store has taken.
+  void SetUsageTotals(UsageTotals totals) { usage_totals_ = std::move(totals); }
+
+  const UsageTotals& usage_totals() const { return usage_totals_; }
+  const Ledger::Books& books() const;
   bool enabled() const { return ledger_.has_value(); }
   const Ledger::Accounts& AccountsOn(const Gpu& gpu) const;
   // What Slurm and the job map say is given now.
@@ -68,6 +77,7 @@ class Accounting {
 
   std::optional<Ledger> ledger_;
   BillSink sink_;
+  UsageTotals usage_totals_;
   Grants grants_;
   JobOwners job_owners_;
   std::map<std::string, Arrears> arrears_;

@@ -39,6 +39,8 @@ class Attributor {
     bill_.stays.insert(bill_.stays.end(), stays.begin(), stays.end());
     const Shares held = HeldSeconds(stays);
     for (const auto& [tenant, seconds] : held) bill_.charges[tenant].held += seconds;
+    if (slice.listed) bill_.watched_seconds += Seconds(slice.end - slice.start);
+    if (slice.start < slice.end) NotePeaks(Holders(slice));
 
     const bool partitioned = std::ranges::any_of(
         held, [](const auto& entry) { return entry.first.instance != kWholeGpu; });
@@ -95,6 +97,22 @@ class Attributor {
   static bool IsOnInstanceOf(const Allocation& board, const Tenant& tenant) {
     return board.instance == kWholeGpu && tenant.instance != kWholeGpu &&
            tenant.owner == board.owner;
+  }
+
+  // Of processes that were on the GPU together.
+  void NotePeaks(const std::vector<size_t>& processes) {
+    std::map<Tenant, std::optional<double>> sums;
+    for (const size_t i : processes) {
+      const GpuProcess& process = usage_.processes.at(i);
+      std::optional<double>& sum = sums[Published(TenantOf(i))];
+      if (const auto peak = std::max(process.peak_memory, process.memory))
+        sum = sum.value_or(0) + *peak;
+    }
+    for (const auto& [tenant, sum] : sums) {
+      Charge& charge = bill_.charges[tenant];
+      charge.had_process = true;
+      charge.peak_memory = std::max(charge.peak_memory, sum);
+    }
   }
 
   static double BusyRatio(const Slice& slice) {
@@ -178,7 +196,10 @@ class Attributor {
     }
     const double sum = Sum(weights);
     if (sum <= 0) return {{weights.empty() ? Fallback(slice) : Nobody(), 1}};
-    for (auto& [tenant, weight] : weights) weight /= sum;
+    for (auto& [tenant, weight] : weights) {
+      weight /= sum;
+      bill_.charges[tenant].estimated += slice.busy * weight;
+    }
     bill_.split_seconds += slice.busy;
     return weights;
   }

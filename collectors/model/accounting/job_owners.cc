@@ -7,12 +7,6 @@
 namespace gputally {
 namespace {
 
-Owner KeyOf(const Owner& owner) {
-  if (!owner.slurm_job.empty()) return {.slurm_job = owner.slurm_job};
-  if (owner.pod.empty()) return owner;
-  return {.k8s_namespace = owner.k8s_namespace, .pod = owner.pod, .container = owner.container};
-}
-
 // Whether a process whose cgroup names no known job may still be a part of this one, to which its
 // GPU was given.
 bool MayBelong(const Owner& process, const Allocation& job) {
@@ -31,14 +25,17 @@ bool MayBelong(const Owner& process, const Allocation& job) {
 
 }  // namespace
 
-std::vector<Allocation> JobOwners::Unify(std::vector<GpuProcess>& processes,
-                                         std::vector<Allocation>& allocations, Time now) {
+std::vector<Allocation> JobOwners::Unify(Usage& usage, std::vector<Allocation>& allocations,
+                                         Time now) {
+  const std::vector<Slice>& slices = usage.slices;
+  const bool took_time = !slices.empty() && slices.front().start < slices.back().end;
   std::map<int, std::set<Job*>> given;  // By instance.
   std::set<Job*> touched;
   for (const Allocation& each : allocations) {
     if (each.source == AllocationSource::kLease) continue;
     Job& job = Learn(each);
-    given[each.instance].insert(&job);
+    // What ran before a job was given the GPU is not that job's.
+    if (!took_time || each.start < slices.back().end) given[each.instance].insert(&job);
     touched.insert(&job);
   }
   const auto only_candidate = [&](const GpuProcess& process) -> Job* {
@@ -51,7 +48,7 @@ std::vector<Allocation> JobOwners::Unify(std::vector<GpuProcess>& processes,
   };
 
   std::vector<std::pair<Owner*, Job*>> members;
-  for (GpuProcess& process : processes) {
+  for (GpuProcess& process : usage.processes) {
     Owner& owner = process.identity.owner;
     Job* job = Find(owner);
     if (job == nullptr) job = only_candidate(process);
@@ -84,7 +81,7 @@ std::vector<Allocation> JobOwners::Unify(std::vector<GpuProcess>& processes,
 }
 
 JobOwners::Job& JobOwners::Learn(const Allocation& allocation) {
-  Job& job = jobs_.try_emplace(KeyOf(allocation.owner), Job{allocation}).first->second;
+  Job& job = jobs_.try_emplace(allocation.owner.JobKey(), Job{allocation}).first->second;
   for (const OwnerLabel& label : kOwnerLabels) {
     const std::string& told = allocation.owner.*label.part;
     std::string& known = job.known.owner.*label.part;
@@ -99,7 +96,7 @@ JobOwners::Job& JobOwners::Learn(const Allocation& allocation) {
 }
 
 JobOwners::Job* JobOwners::Find(const Owner& owner) {
-  Owner key = KeyOf(owner);
+  Owner key = owner.JobKey();
   if (const auto number = numbers_.find(key.slurm_job); number != numbers_.end()) {
     key.slurm_job = number->second;
   }

@@ -19,8 +19,7 @@ class JobOwners {
 
   // Gives one GPU's processes and allocations the owners of their jobs. Returns the jobs that are
   // new or now better known; they may have been billed under fewer labels.
-  std::vector<Allocation> Unify(std::vector<GpuProcess>& processes,
-                                std::vector<Allocation>& allocations, Time now);
+  std::vector<Allocation> Unify(Usage& usage, std::vector<Allocation>& allocations, Time now);
   void Expire(Time now);
 
  private:

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/accounting/allocation.h"
+#include "model/accounting/bill.h"
 #include "model/devices/report.h"
 
 namespace gputally {
@@ -22,6 +23,7 @@ struct BillingPeriod {
   bool up = true;
   bool listed = true;  // Whether the driver said which processes there are.
   Moment reported;
+  std::map<int, DeviceFacts> devices;
 };
 
 // Holds back one GPU's billing periods while the name of a process's owner is awaited, so that one

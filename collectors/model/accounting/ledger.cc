@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/devices/work.h"
+
 namespace gputally {
 namespace {
 
@@ -89,12 +91,33 @@ void Ledger::Post(const Bill& bill, bool has_busy, bool has_energy, Time now) {
     Add(account.total.processes, charge.processes);
     Add(account.total.memory, charge.memory);
   }
+  if (seconds <= 0) return;
+  for (auto& [tenant, account] : accounts) {
+    const bool idle = account.total.processes && account.busy_ratio.value_or(1) <= kIdleBelow;
+    account.idle_seconds = idle ? account.idle_seconds + seconds : 0;
+  }
+}
+
+void Ledger::Restore(const Books& earlier, Time now) {
+  for (const auto& [uuid, accounts] : earlier) {
+    for (const auto& [tenant, account] : accounts) {
+      const bool named = !IsRemainder(tenant.owner);
+      const bool fits = !named || named_accounts_ < options_.max_series;
+      if (!fits || Published(tenant.owner) != tenant.owner) continue;
+      const auto [entry, is_new] = accounts_[uuid].try_emplace(tenant, account);
+      if (!is_new) continue;
+      entry->second.last_charged = now;
+      entry->second.shown_from = std::min(account.shown_from, now + options_.settle);
+      if (named) ++named_accounts_;
+    }
+  }
 }
 
 void Ledger::DropGauges(const std::string& uuid) {
   for (auto& [tenant, account] : accounts_[uuid]) {
     ForgetPresence(account.total);
     account.busy_ratio.reset();
+    account.idle_seconds = 0;
   }
 }
 

@@ -5,7 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "model/accounting/attribution.h"
+#include "model/accounting/allocation.h"
+#include "model/accounting/bill.h"
 
 namespace gputally {
 
@@ -24,6 +25,7 @@ class Ledger {
     bool has_busy = false;
     bool has_energy = false;
     std::optional<double> busy_ratio;  // Its busy share of the latest report.
+    double idle_seconds = 0;           // How long it has been there, and idle, without a break.
     Time shown_from;  // Counters read `opening` until then, so that a scrape sees them start.
     Charge opening;   // Zero, unless it goes on from an account with fewer labels.
     Time last_charged;
@@ -31,6 +33,7 @@ class Ledger {
     const Charge& Shown(Time now) const { return now < shown_from ? opening : total; }
   };
   using Accounts = std::map<Tenant, Account>;
+  using Books = std::map<std::string, Accounts>;  // By the GPU's UUID.
 
   explicit Ledger(LedgerOptions options) : options_(std::move(options)) {}
 
@@ -42,19 +45,24 @@ class Ledger {
   // the old one last showed, so that increase() over both counts each second once.
   void Rename(const Allocation& job, Time now);
 
+  // Goes on from the counters of an earlier run, for those who have no account yet. Each stays for
+  // the whole of its retention, since Prometheus may not have seen its last value.
+  void Restore(const Books& earlier, Time now);
+
   // For a GPU that does not answer: its owners' gauges become unknown.
   void DropGauges(const std::string& uuid);
 
   void Expire(Time now);
 
   const Accounts& AccountsOn(const std::string& uuid) const;
+  const Books& books() const { return accounts_; }
 
   // The owner without the parts that are not to be published.
   Owner Published(Owner owner) const;
 
  private:
   LedgerOptions options_;
-  std::map<std::string, Accounts> accounts_;
+  Books accounts_;
   size_t named_accounts_ = 0;
 };
 

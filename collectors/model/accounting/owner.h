@@ -25,6 +25,14 @@ struct Owner {
 
   bool has_user() const { return !user.empty() && user != Unknown().user; }
 
+  // The labels that tell its Slurm job, or its pod's container, from all others. If it has
+  // neither, all of them.
+  Owner JobKey() const {
+    if (!slurm_job.empty()) return {.slurm_job = slurm_job};
+    if (pod.empty()) return *this;
+    return {.k8s_namespace = k8s_namespace, .pod = pod, .container = container};
+  }
+
   auto operator<=>(const Owner&) const = default;
 };
 

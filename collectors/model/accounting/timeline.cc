@@ -61,6 +61,7 @@ size_t Timeline::Track(const GpuProcess& process) {
     return known.size() - 1;
   }
   same->running = true;
+  same->peak_memory = std::max(same->peak_memory, same->memory);
   same->memory = process.memory;
   same->background = process.background;
   if (!process.identity.lineage.empty()) same->identity = process.identity;
@@ -106,7 +107,7 @@ Usage Timeline::Take() {
   Usage taken = std::exchange(usage_, {});
   const auto carry = [&](std::vector<size_t>& positions) {
     for (size_t& position : positions) {
-      usage_.processes.push_back(taken.processes[position]);
+      usage_.processes.emplace_back(taken.processes[position]).peak_memory.reset();
       position = usage_.processes.size() - 1;
     }
   };

@@ -20,6 +20,17 @@ Time LatestTimeOfReset(const Gpu& gpu, Time now) {
                    std::min(gpu.energy_meter.counter().value_or(0) / watts, 1e9)));
 }
 
+// Reasons can hold at the same time, so the longest stands for all.
+double ThrottledBetween(const Tally& before, const Tally& after) {
+  double seconds = 0;
+  for (const Reading reason : {Reading::kSwPowerCapTime, Reading::kSwThermalTime,
+                               Reading::kHwThermalTime, Reading::kHwPowerBrakeTime}) {
+    if (before[reason] && after[reason])
+      seconds = std::max(seconds, *after[reason] - *before[reason]);
+  }
+  return seconds;
+}
+
 std::string Tell(EventKind kind, const Fault& fault, const std::string& why) {
   const std::string title = TitleOf(fault);
   if (kind == EventKind::kCleared) return title + " was cleared " + why;
@@ -59,6 +70,7 @@ Devices::Update Devices::Apply(const GpuReport& report, Moment now) {
   Gpu* gpu = roster_.Hear(report.identity, /*reported=*/true);
   if (gpu == nullptr) return {};
   Update update{.gpu = gpu};
+  const Tally before = gpu->tally;
   if (const std::optional<EnergyMeter::Step> energy = gpu->Update(report, now.steady)) {
     update.joules = energy->joules;
     update.undated_joules = energy->undated;
@@ -71,6 +83,8 @@ Devices::Update Devices::Apply(const GpuReport& report, Moment now) {
   if (report.condition == GpuCondition::kAnswering) {
     if (!gpu->energy_meter.MayHaveBeenReset()) gpu->reload_seen.reset();
     if (!reads_links_) gpu->links_up.reset();
+    update.throttled_seconds = ThrottledBetween(before, gpu->tally);
+    update.stalled_seconds = gpu->stall.Update(gpu->tally, gpu->rates, graces_.stall);
     NoteSymptoms(*gpu, graces_, now);
     xids_.JudgeDoubtful(*gpu, now);
   }

@@ -33,6 +33,8 @@ class Devices {
     const Gpu* gpu = nullptr;      // Null if the report has no UUID, or there is no room.
     std::optional<double> joules;  // Used since the previous report, if the GPU tells.
     double undated_joules = 0;     // The part of them for which the present owners must not pay.
+    double throttled_seconds = 0;  // These two are what the report has added.
+    double stalled_seconds = 0;
   };
 
   // What clear-fault did.
@@ -80,6 +82,7 @@ class Devices {
   // Whether it has been down for longer than a restart takes, and not for a pause or for sleep.
   bool driver_has_failed() const { return driver_has_failed_; }
   double driver_restarts() const { return driver_restarts_; }
+  const Graces& graces() const { return graces_; }
   bool may_sleep() const { return may_sleep_; }
   // How many GPUs the driver lists, and the PCI bus. Skipped ones count in neither.
   int listed_gpus() const { return driver_.gpus - roster_.skipped(); }

@@ -62,10 +62,12 @@ struct EventQuery {
   // the whole node always match.
   std::string gpu;
   size_t limit = 10'000;  // Of more, the newest are given.
+  WallTime until = WallTime::max();
 
   bool Matches(const Event& event) const {
-    return event.time >= since && (gpu.empty() || !event.gpu || gpu == std::to_string(*event.gpu) ||
-                                   gpu == event.uuid || gpu == event.pci_address);
+    return event.time >= since && event.time <= until &&
+           (gpu.empty() || !event.gpu || gpu == std::to_string(*event.gpu) || gpu == event.uuid ||
+            gpu == event.pci_address);
   }
 };
 

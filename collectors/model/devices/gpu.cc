@@ -93,6 +93,7 @@ void Gpu::DropGauges(const Readings& increments) {
   for (auto& [id, instance] : instances) instance.Suspend();
   processes.clear();
   rates = {};
+  stall.Interrupt();
   health.DropSuspicions();
   links_up.reset();
   links_have_come_up = false;

@@ -14,6 +14,7 @@
 #include "model/devices/rates.h"
 #include "model/devices/reason.h"
 #include "model/devices/report.h"
+#include "model/devices/stall_meter.h"
 #include "model/devices/tally.h"
 #include "model/devices/xid.h"
 #include "model/devices/xid_matcher.h"
@@ -54,6 +55,7 @@ struct Gpu {
   bool has_energy = false;
   bool unified_memory = false;
   LoadHistory load;
+  StallMeter stall;
 
   std::map<int, XidCount> xids;
   EnumArray<XidCause, double> xid_events;

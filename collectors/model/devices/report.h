@@ -44,6 +44,7 @@ struct GpuProcess {
   std::optional<double> activity;
   // A display server, an MPS server or the like. It holds the GPU only while it works.
   bool background = false;
+  std::optional<double> peak_memory;  // The most that it had earlier in the report's period.
 };
 
 // A stretch of time in which the same processes held the GPU.

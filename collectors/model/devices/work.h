@@ -8,6 +8,9 @@
 // Work is more than busy time, which leaves out the video encoder and decoder.
 namespace gputally {
 
+// A load up to this share of the time is no work.
+inline constexpr double kIdleBelow = 0.01;
+
 // The share in use of the busier of the two; 0 if the GPU does not tell. Takes Readings or a Tally.
 template <typename Gauges>
 double VideoLoad(const Gauges& gauges) {

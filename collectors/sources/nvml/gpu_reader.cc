@@ -53,13 +53,19 @@ GpuReader::GpuReader(const Library& library, const DriverReport& driver, int ind
   board_.AfterEachCall([this] { load_.DrainIfOverdue(); });
 }
 
-std::optional<std::string> GpuReader::Run() {
+std::optional<std::string> GpuReader::Run(std::shared_future<void> last_call) {
   while (!skipped_) {
     Step();
     if (!restart_reason_.empty()) return restart_reason_;
     Time wake = std::min(next_tick_, next_report_);
     if (load_.polls_gauge()) wake = std::min(wake, Clock::now() + LoadReader::kGaugePeriod);
-    if (!skipped_) std::this_thread::sleep_until(wake);
+    if (skipped_) break;
+    if (!last_call.valid()) {
+      std::this_thread::sleep_until(wake);
+    } else if (last_call.wait_until(wake) == std::future_status::ready) {
+      last_call = {};
+      next_report_ = next_slow_ = Clock::now();  // The slow readings include the energy counter.
+    }
   }
   sink_(*skipped_);
   return std::nullopt;

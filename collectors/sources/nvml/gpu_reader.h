@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <optional>
 #include <string>
 #include <vector>
@@ -33,7 +34,8 @@ class GpuReader {
             OwnerResolver* owners, const Sink& sink);
 
   // Returns the reason when NVML must be started afresh, or nothing if the GPU is to be skipped.
-  std::optional<std::string> Run();
+  // It reports once more as soon as `last_call` is ready.
+  std::optional<std::string> Run(std::shared_future<void> last_call);
 
  private:
   void Step();

@@ -83,14 +83,14 @@ DriverReport DescribeDriver(const Library& nvml, const Sink& sink) {
 }
 
 void ReadGpu(const Library& nvml, const DriverReport& driver, int index, const Options& options,
-             OwnerResolver* owners, const Sink& sink) {
+             OwnerResolver* owners, const Sink& sink, std::shared_future<void> last_call) {
   current_call.gpu = index;
   if (const auto until = options.quarantine.find(index); until != options.quarantine.end()) {
     std::this_thread::sleep_until(until->second);
   }
   try {
     GpuReader reader(nvml, driver, index, options, owners, sink);
-    if (const std::optional<std::string> reason = reader.Run())
+    if (const std::optional<std::string> reason = reader.Run(std::move(last_call)))
       End(sink, DriverStatus::kStarting, *reason);
   } catch (const std::exception& error) {
     End(sink, DriverStatus::kError, fmt::format("cannot read GPU {}: {}", index, error.what()));
@@ -99,7 +99,8 @@ void ReadGpu(const Library& nvml, const DriverReport& driver, int index, const O
 
 }  // namespace
 
-void RunSession(const Options& options, const Sink& sink) {
+void RunSession(const Options& options, const Sink& sink,
+                const std::shared_future<void>& last_call) {
   if (options.let_sleep && AllPciGpusSuspended(options.sysfs)) {
     End(sink, DriverStatus::kAsleep, "every GPU is suspended, and collect.let_sleep is set");
   }
@@ -113,7 +114,7 @@ void RunSession(const Options& options, const Sink& sink) {
   for (int index = 0; index < report.gpus; ++index) {
     try {
       std::thread(ReadGpu, std::cref(nvml), std::cref(report), index, std::cref(options), owners,
-                  std::cref(sink))
+                  std::cref(sink), last_call)
           .detach();
     } catch (const std::system_error& error) {
       End(sink, DriverStatus::kError, fmt::format("cannot start a thread: {}", error.what()));

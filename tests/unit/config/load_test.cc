@@ -345,6 +345,7 @@ TEST_F(Config, EachSwitchSetsItsOwnMember) {
       {"--collect.gpm", &collect.gpm},
       {"--collect.mig", &collect.mig},
       {"--owners.enabled", &settings.owners.enabled},
+      {"--owners.slurm", &settings.owners.slurm},
       {"--compat.dcgm", &settings.compat.dcgm},
   };
   for (const Flag& flag : SettingFlags()) {

@@ -49,6 +49,9 @@ class SimulatedGpu {
   bool listed = true;
   double watts = 100;
   std::map<int, double> activity;  // The driver's estimate, by pid.
+  Readings readings;               // More for each report.
+  std::map<Reading, double> gpm;   // Rates; with none, the GPU has no GPM.
+  Duration wall_offset{0};         // By how much the wall clock has been set ahead.
 
   SimulatedGpu(Node& node, int index)
       : node_(node), now_(node.now()), identity_{index, "GPU-" + std::to_string(index)} {
@@ -73,7 +76,12 @@ class SimulatedGpu {
   }
 
   void Report() {
-    GpuReport report{.identity = identity_, .energy = EnergyReading{counter_}};
+    GpuReport report{
+        .identity = identity_, .readings = readings, .energy = EnergyReading{counter_}};
+    for (const auto& [reading, rate] : gpm) {
+      report.readings[reading] = rate * observed_;
+      report.readings[Reading::kProfiled] = observed_;
+    }
     report.readings[Reading::kBusy] = std::exchange(busy_, 0);
     report.readings[Reading::kObserved] = std::exchange(observed_, 0);
     if (listed) report.readings[Reading::kProcesses] = processes.size();
@@ -82,7 +90,7 @@ class SimulatedGpu {
     for (GpuProcess& process : report.usage.processes) {
       if (shared && activity.contains(process.pid)) process.activity = activity[process.pid];
     }
-    node_.Apply(report, At(now_));
+    node_.Apply(report, {now_, At(now_).wall + wall_offset});
     node_.Advance(std::max(node_.now(), now_));
   }
 

@@ -10,6 +10,7 @@
 #include <map>
 
 #include "base/file.h"
+#include "store/reader.h"
 #include "store/sqlite.h"
 #include "store/store.h"
 #include "support/eventually.h"
@@ -74,8 +75,10 @@ inline std::vector<Event> Numbered(int first, int count, size_t text_bytes = 0) 
 class TestStore {
  public:
   explicit TestStore(StoreOptions options)
-      : store_(std::move(options),
-               [this](HealthRecord record) { opened_.set_value(std::move(record)); }) {}
+      : store_(std::move(options), [this](StoreContents contents) {
+          usage_ = std::move(contents.usage);
+          opened_.set_value(std::move(contents.health));
+        }) {}
 
   Store* operator->() { return &store_; }
 
@@ -83,6 +86,13 @@ class TestStore {
   std::optional<HealthRecord> Opened() const {
     if (record_.wait_for(kPatience) != std::future_status::ready) return std::nullopt;
     return record_.get();
+  }
+
+  // Only after Opened.
+  const StoredUsage& usage() const { return usage_; }
+  void SaveUsage(UsageBatch batch) {
+    Await<bool>(
+        [&](const auto& done) { store_.SaveUsage(std::move(batch), [done] { done(true); }); });
   }
 
   std::string Flush() {
@@ -115,6 +125,7 @@ class TestStore {
     return future.get();
   }
 
+  StoredUsage usage_;
   std::promise<HealthRecord> opened_;
   std::shared_future<HealthRecord> record_ = opened_.get_future();
   Store store_;

@@ -40,6 +40,7 @@ TEST_F(StoreTest, OpensTheSampleOfSchemaOne) {
   EXPECT_EQ(store.Opened(), SampleRecord());
   EXPECT_EQ(store.Events(), SampleEvents());
   EXPECT_EQ(store.SaveAndFlush(HealthRecord(), Numbered(10, 1)), "");
+  store.SaveUsage({});
 }
 
 TEST_F(StoreTest, TextStaysText) {

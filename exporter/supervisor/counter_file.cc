@@ -1,0 +1,75 @@
+#include "supervisor/counter_file.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "supervisor/owner_json.h"
+
+namespace gputally {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kFormatVersion = 1;
+constexpr size_t kMaxFileBytes = 64U << 20U;
+
+Json ToJson(const Charge& charge) {
+  return {{"held_seconds", charge.held},
+          {"busy_seconds", charge.busy},
+          {"energy_joules", charge.joules}};
+}
+
+Charge ChargeFrom(const Json& json) {
+  return {.busy = json.at("busy_seconds"),
+          .held = json.at("held_seconds"),
+          .joules = json.at("energy_joules")};
+}
+
+}  // namespace
+
+std::string EncodeCounters(const Ledger::Books& books, const std::string& boot_id) {
+  Json all = Json::array();
+  for (const auto& [uuid, accounts] : books) {
+    for (const auto& [tenant, account] : accounts) {
+      const auto shown_from = std::chrono::floor<Duration>(account.shown_from.time_since_epoch());
+      all.push_back({{"uuid", uuid},
+                     {"instance", tenant.instance},
+                     {"owner", LabelsOf(tenant.owner)},
+                     {"total", ToJson(account.total)},
+                     {"opening", ToJson(account.opening)},
+                     {"shown_from_monotonic_us", shown_from.count()},
+                     {"has_busy", account.has_busy},
+                     {"has_energy", account.has_energy}});
+    }
+  }
+  const Json json = {{"version", kFormatVersion}, {"boot_id", boot_id}, {"accounts", all}};
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+Ledger::Books LoadCounters(const std::string& path, const std::string& boot_id) {
+  const std::optional<std::string> text = ReadFile(path, kMaxFileBytes);
+  // A power cut can leave it empty.
+  if (!text || text->empty()) return {};
+  try {
+    const Json json = Json::parse(*text);
+    if (json.at("version") != kFormatVersion || json.at("boot_id") != boot_id) return {};
+    Ledger::Books books;
+    for (const Json& each : json.at("accounts")) {
+      books[each.at("uuid")][{each.at("instance"), OwnerFrom(each.at("owner"))}] = {
+          .total = ChargeFrom(each.at("total")),
+          .has_busy = each.at("has_busy"),
+          .has_energy = each.at("has_energy"),
+          .shown_from = Time(Duration(each.at("shown_from_monotonic_us").get<int64_t>())),
+          .opening = ChargeFrom(each.at("opening"))};
+    }
+    return books;
+  } catch (const Json::exception& error) {
+    log::Warning("{} is damaged ({}); the owners' counters start afresh", path,
+                 Printable(error.what()));
+    return {};
+  }
+}
+
+}  // namespace gputally

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "model/accounting/ledger.h"
+
+// The owners' counters, as a file that is good until the next reboot.
+namespace gputally {
+
+std::string EncodeCounters(const Ledger::Books& books, const std::string& boot_id);
+
+// Nothing if the file is not there, is damaged, or is of another boot: the counters then start
+// afresh, which Prometheus takes for what it is.
+Ledger::Books LoadCounters(const std::string& path, const std::string& boot_id);
+
+}  // namespace gputally

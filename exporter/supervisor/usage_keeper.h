@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/workers.h"
+#include "config/settings.h"
+#include "loop/event_loop.h"
+#include "model/accounting/usage_book.h"
+#include "model/node.h"
+#include "store/sqlite.h"
+#include "store/store.h"
+
+namespace gputally {
+
+// Ties accounting to the store: it has every bill stored, and reads them back for commands.
+class UsageKeeper {
+ public:
+  // Runs on another thread, and may outlive the keeper. `is_current` tells whether all bills until
+  // the call of Read are in the database.
+  using Reading = std::function<std::string(sqlite::Connection&, bool is_current)>;
+  // With the reading's result, or with why there is none.
+  using OnRead = std::function<void(bool succeeded, const std::string& text)>;
+
+  // `store` is null if nothing is to be kept.
+  UsageKeeper(EventLoop& loop, Node& node, const Settings& settings, Store* store);
+
+  void Recall(const StoredUsage& stored, std::string directory);
+
+  // Calls back later, on the loop. Throws std::runtime_error if there is nothing to read.
+  void Read(Reading reading, OnRead then);
+  // Calls back on the loop when all bills so far are stored, or after two seconds.
+  void AfterSaving(std::function<void(bool saved)> then);
+
+ private:
+  struct Waiter {
+    uint64_t batch;
+    Time deadline;
+    std::function<void(bool)> then;
+  };
+
+  void Take(const Bill& bill);
+  void Save();
+  void OnSaved(UsageTotals totals);
+  void AnswerWaiters();
+
+  EventLoop& loop_;
+  Node& node_;
+  Store* store_;
+  Duration interval_;
+  std::string directory_;  // Empty until the store has been opened.
+  UsageBook book_;
+  uint64_t sent_ = 0;  // These two count batches; one at most is on its way.
+  uint64_t saved_ = 0;
+  bool overflowing_ = false;
+  std::vector<Waiter> waiters_;
+  EventLoop::Timer save_;
+  EventLoop::Timer impatience_;
+  Workers readers_{2, 16};
+};
+
+}  // namespace gputally

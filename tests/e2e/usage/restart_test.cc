@@ -1,0 +1,133 @@
+#include <sys/stat.h>
+
+#include <optional>
+#include <random>
+
+#include "e2e/usage/support.h"
+#include "model/accounting/usage_record.h"
+#include "store/sqlite.h"
+
+namespace gputally::usage_test {
+namespace {
+
+using owner_test::kHeld;
+using testing::Gt;
+using testing::HasSubstr;
+
+void StartJob(FakeNode& node) {
+  node.AddProcess({.pid = 100, .cgroup = InJob(501)});
+  node.gpu(0).AddProcess({.pid = 100});
+  node.gpu(0).SetBusy(0.5);
+}
+
+TEST(Restart, NoCounterFallsHoweverOftenTheDaemonIsKilled) {
+  FakeNode node;
+  StartJob(node);
+  BillWatch watch;
+  std::random_device random;
+  for (int run = 0; run < 10; ++run) {
+    Daemon daemon(node, {.settings = {{"collect.timeout", "30s"}}});
+    watch.ExpectNoneFell(daemon.Page());
+    ASSERT_TRUE(daemon.Grows(kUsageHeld, {}, 0.1 * (1 + random() % 4)));
+    // The kill comes right after a new value has been served.
+    const std::optional<double> before = daemon.Value(kHeld);
+    ASSERT_TRUE(daemon.Eventually([&](const Scrape& page) {
+      watch.ExpectNoneFell(page);
+      return page.Value(kHeld) > before;
+    }));
+    daemon.Stop(SIGKILL);
+  }
+  EXPECT_EQ(ReportBy(node, "slurm_job").at("501")["jobs"], 1);
+}
+
+TEST(Restart, WhatWasCountedInTheSettleTimeIsShownAfterwards) {
+  FakeNode node;
+  {
+    StartJob(node);
+    const Daemon daemon(node, {.settings = {{"owners.settle", "1h"}}});
+    ASSERT_TRUE(daemon.Eventually(kUsageHeld, {}, Gt(1)));
+    EXPECT_EQ(daemon.Value(kHeld), 0);
+  }
+  node.EndProcess(100);
+  const Daemon daemon(node);
+  EXPECT_TRUE(daemon.Eventually(kHeld, {{"slurm_job", "501"}}, Gt(1)));
+}
+
+TEST(Restart, ACleanStopBillsTheTimeSinceTheLastInterval) {
+  FakeNode node;
+  StartJob(node);
+  Daemon daemon(node, {.settings = {{"collect.interval", "1m"}}});
+  const auto lists = [&] {
+    return node.gpu(0).Calls(Function::kDeviceGetComputeRunningProcesses_v3);
+  };
+  ASSERT_TRUE(Eventually([&, before = lists()] { return lists() >= before + 4; }));
+  EXPECT_EQ(daemon.Stop(), 0);
+  EXPECT_GT(ReportBy(node, "slurm_job").at("501")["held_seconds"], 2);
+}
+
+TEST(Restart, CountersThatCouldNotBeWrittenStartAfreshAndNeverLower) {
+  FakeNode node;
+  StartJob(node);
+  const std::string file = node.state_directory() + "/counters.json";
+  Daemon daemon(node);
+  ASSERT_TRUE(daemon.Eventually(kHeld, {}, Gt(0.5)));
+  ASSERT_TRUE(std::filesystem::exists(file));
+  // No draft can be made from now on.
+  ASSERT_TRUE(Eventually([&] { return mkdir((file + ".new").c_str(), 0700) == 0; }));
+  EXPECT_TRUE(daemon.Grows(kHeld, {}, 1));
+  daemon.Stop(SIGKILL);
+  node.EndProcess(100);
+  const Daemon next(node);
+  EXPECT_FALSE(next.Page().Has(kHeld, {{"slurm_job", "501"}}));
+  EXPECT_TRUE(next.Page().Has(kUsageHeld));
+}
+
+TEST(Restart, WhileTheStoreTakesNothingUsageWaitsAndIsThenAllThere) {
+  FakeNode node;
+  StartJob(node);
+  const Daemon daemon(node);
+  ASSERT_TRUE(daemon.Eventually(kUsageHeld, {}, Gt(0)));
+  std::optional<sqlite::Connection> blocker;
+  blocker.emplace(node.state_directory() + "/gputally.db", "mode=rw");
+  blocker->Execute("PRAGMA busy_timeout = 30000; BEGIN IMMEDIATE");
+  ASSERT_TRUE(daemon.Grows(kHeld, {}, 1));
+  const double stored = blocker->Number("SELECT total(held_seconds) + 1 FROM usage");
+  ASSERT_TRUE(daemon.Grows(kHeld, {}, 2));
+  EXPECT_LE(daemon.Value(kUsageHeld), stored);
+  EXPECT_THAT(RunCommand(ClientOn(node, {"report"})).out, HasSubstr("The latest usage is missing"));
+
+  node.EndProcess(100);
+  ASSERT_TRUE(daemon.EventuallyAbsent(owner_test::kProcesses));
+  blocker.reset();
+  const double held = daemon.Page().Sum(kHeld);
+  EXPECT_TRUE(daemon.Eventually(kUsageHeld, {{"user", "root"}}, testing::DoubleNear(held, 1e-6)));
+  EXPECT_NEAR(ReportBy(node, "slurm_job").at("501")["held_seconds"], held, 1e-6);
+}
+
+TEST(Restart, TheReportSumsToWhatTheGpusOwnCountersRoseBy) {
+  FakeNode node({.gpus = 2});
+  Amounts counted;
+  for (int run = 0; run < 2; ++run) {
+    const Daemon daemon(node, {.settings = {{"owners.max_series", "1"}}});
+    for (int pid = 100; pid < 104; ++pid) {
+      node.AddProcess({.pid = pid, .cgroup = InJob(pid)});
+      node.gpu(0).AddProcess({.pid = pid, .busy = 0.1});
+      ASSERT_TRUE(Work(daemon, node.gpu(pid % 2), 0.7, 0.5));
+    }
+    for (int pid = 100; pid < 104; ++pid) node.EndProcess(pid);
+    ASSERT_EQ(daemon.Run({"pause"}).status, 0);
+    ASSERT_TRUE(ReachesStatus(daemon, "paused"));
+    counted.busy += daemon.Page().Sum(kBusySeconds);
+    counted.joules += daemon.Page().Sum("gputally_gpu_energy_joules_total");
+  }
+  const std::map<std::string, Json> rows = ReportBy(node, "slurm_job");
+  Amounts reported;
+  for (const auto& [job, row] : rows) reported += {0, row["busy_seconds"], row["energy_joules"]};
+  EXPECT_GT(counted.busy, 2);
+  EXPECT_NEAR(reported.busy, counted.busy, 1e-6);
+  EXPECT_NEAR(reported.joules, counted.joules, 1e-3);
+  EXPECT_TRUE(rows.contains("103"));
+}
+
+}  // namespace
+}  // namespace gputally::usage_test
