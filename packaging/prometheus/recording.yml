@@ -55,3 +55,57 @@ groups:
       - record: owner:gputally_energy_kwh:increase1h
         expr: |
           sum without (instance, gpu, uuid) (increase(gputally_owner_energy_joules_total[1h])) / 3.6e6
+
+  # The query of docs/billing.md. It runs on one sample an hour, since two months of raw samples
+  # are too many to read every hour.
+  - name: gputally-billing
+    interval: 1h
+    rules:
+      - record: instance:gputally_usage_held_seconds:max1h
+        expr: max_over_time(gputally_usage_held_seconds_total[1h])
+
+      - record: instance:gputally_usage_busy_seconds:max1h
+        expr: max_over_time(gputally_usage_busy_seconds_total[1h])
+
+      - record: instance:gputally_usage_energy_joules:max1h
+        expr: max_over_time(gputally_usage_energy_joules_total[1h])
+
+      - record: usage:gputally_held_gpu_hours:increase30d
+        expr: |
+          sum without (instance) (
+            max_over_time(instance:gputally_usage_held_seconds:max1h{mig_profile=""}[30d])
+              - (
+                max_over_time(instance:gputally_usage_held_seconds:max1h{mig_profile=""}[30d] offset 30d)
+                  or 0 * max_over_time(instance:gputally_usage_held_seconds:max1h{mig_profile=""}[30d])
+              )
+          ) / 3600
+
+      - record: usage:gputally_held_mig_hours:increase30d
+        expr: |
+          sum without (instance) (
+            max_over_time(instance:gputally_usage_held_seconds:max1h{mig_profile!=""}[30d])
+              - (
+                max_over_time(instance:gputally_usage_held_seconds:max1h{mig_profile!=""}[30d] offset 30d)
+                  or 0 * max_over_time(instance:gputally_usage_held_seconds:max1h{mig_profile!=""}[30d])
+              )
+          ) / 3600
+
+      - record: usage:gputally_busy_gpu_hours:increase30d
+        expr: |
+          sum without (instance) (
+            max_over_time(instance:gputally_usage_busy_seconds:max1h[30d])
+              - (
+                max_over_time(instance:gputally_usage_busy_seconds:max1h[30d] offset 30d)
+                  or 0 * max_over_time(instance:gputally_usage_busy_seconds:max1h[30d])
+              )
+          ) / 3600
+
+      - record: usage:gputally_energy_kwh:increase30d
+        expr: |
+          sum without (instance) (
+            max_over_time(instance:gputally_usage_energy_joules:max1h[30d])
+              - (
+                max_over_time(instance:gputally_usage_energy_joules:max1h[30d] offset 30d)
+                  or 0 * max_over_time(instance:gputally_usage_energy_joules:max1h[30d])
+              )
+          ) / 3.6e6

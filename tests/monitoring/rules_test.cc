@@ -156,6 +156,14 @@ TEST(Rules, EachAlertSeesItsFaultOnTheRealExporter) {
   bad_switch.LogKernel(
       "nvidia-nvswitch0: SXid (PCI:0000:09:00.0): 20034, Fatal, Link 30 LTSSM Fault Up");
 
+  FakeNode wasted;
+  for (const int pid : {100, 101}) wasted.AddProcess({.pid = pid, .uid = 61000U + pid});
+  wasted.gpu(0).AddProcess({.pid = 100, .memory = 40 * kGiB});
+  wasted.gpu(0).AddProcess({.pid = 101, .busy = 1});
+  wasted.gpu(0).SetBusy(1);
+  wasted.gpu(0).SetActivity(nvml::kGpmGraphics, 100);
+  const Daemon wasted_daemon(wasted, {.settings = {{"collect.interval", "500ms"}}});
+
   FakeNode driverless;
   driverless.RemoveLibrary();
   // It also finds its store locked.
@@ -169,7 +177,7 @@ TEST(Rules, EachAlertSeesItsFaultOnTheRealExporter) {
   for (size_t at = 0; (at = rules.find("[5m]")) != std::string::npos;) rules.replace(at, 4, "[9s]");
   const Prometheus prometheus(
       {.ports = {daemon.port(), worn_daemon.port(), no_cuda_daemon.port(), bad_switch_daemon.port(),
-                 driverless_daemon.port(), gone_daemon.port()},
+                 wasted_daemon.port(), driverless_daemon.port(), gone_daemon.port()},
        .interval = "1s",
        .rule_files = {node.files().Write("alerts.yml", rules)}});
   ASSERT_EQ(gone_daemon.Stop(), 0);

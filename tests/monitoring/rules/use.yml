@@ -108,3 +108,52 @@ tests:
             exp_annotations:
               summary: "p1 has held GPU 0 on a for over an hour without using it."
               runbook: docs/alerts.md#gputallygpuheldbutidle
+
+  - name: A job that only encodes video is not idle
+    interval: 1m
+    input_series:
+      - series: 'gputally_gpu_observed_seconds_total{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
+        values: 0+60x130
+      - series: 'gputally_gpu_busy_seconds_total{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
+        values: 0x130
+      - series: 'gputally_gpu_encoder_utilization_ratio{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
+        values: 0.4x130
+      - series: 'gputally_owner_processes{job="gputally",instance="a",gpu="0",uuid="GPU-0",user="ada"}'
+        values: 1x130
+    alert_rule_test:
+      - {eval_time: 125m, alertname: GputallyGpuHeldButIdle, exp_alerts: []}
+
+  - name: A stall names those who have a process on the GPU
+    interval: 1m
+    input_series:
+      - series: 'gputally_gpu_state{job="gputally",instance="a",gpu="0",uuid="GPU-0",state="stalled"}'
+        values: _x10 1x30
+      - series: 'gputally_owner_processes{job="gputally",instance="a",gpu="0",uuid="GPU-0",user="ada",slurm_job="7"}'
+        values: 1x40
+      - series: 'gputally_owner_processes{job="gputally",instance="a",gpu="0",uuid="GPU-0",user="bob"}'
+        values: 0x40
+    alert_rule_test:
+      - {eval_time: 20m, alertname: GputallyGpuStalled, exp_alerts: []}
+      - eval_time: 30m
+        alertname: GputallyGpuStalled
+        exp_alerts:
+          - exp_labels:
+              {severity: warning, job: gputally, instance: a, gpu: "0", uuid: GPU-0, user: ada, slurm_job: "7"}
+            exp_annotations:
+              summary: "The job 7 of ada keeps GPU 0 on a busy but computes nothing."
+              runbook: docs/alerts.md#gputallygpustalled
+
+  - name: An idle owner's memory beside another's work is reported after an hour
+    interval: 1m
+    input_series:
+      - series: 'gputally_owner_idle_memory_bytes{job="gputally",instance="a",gpu="0",uuid="GPU-0",user="ada"}'
+        values: 0x10 42949672960x70
+    alert_rule_test:
+      - {eval_time: 65m, alertname: GputallyOwnerIdleWithMemory, exp_alerts: []}
+      - eval_time: 75m
+        alertname: GputallyOwnerIdleWithMemory
+        exp_alerts:
+          - exp_labels: {severity: info, job: gputally, instance: a, gpu: "0", uuid: GPU-0, user: ada}
+            exp_annotations:
+              summary: "ada has held 40GiB on GPU 0 of a for over an hour without working, while another uses it."
+              runbook: docs/alerts.md#gputallyowneridlewithmemory

@@ -2,6 +2,7 @@
 
 export const OWNER_TITLES = {
   user: "User",
+  account: "Account",
   slurm_job: "Slurm job",
   namespace: "Namespace",
   pod: "Pod",
@@ -24,6 +25,13 @@ export class Scope {
 
   increase(name: string, matcher?: string): string {
     return `increase(${this.metric(name, matcher)}[$__range])`;
+  }
+
+  /** What a `usage_` counter rose by in the time range. docs/billing.md explains it. */
+  rise(name: string, matcher?: string): string {
+    const metric = this.metric(name, matcher);
+    const latest = `max_over_time(${metric}[$__range])`;
+    return `(${latest} - (max_over_time(${metric}[30d] offset $__range) or 0 * ${latest}))`;
   }
 
   /** The ratio of two counters' rates; absent, not NaN, where the second stands still. */

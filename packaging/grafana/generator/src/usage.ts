@@ -4,33 +4,37 @@ import { Scope } from "./queries.js";
 
 const q = new Scope('job=~"$job", user=~"$user", namespace=~"$namespace"');
 const HOURS = "suffix: h";
-const HELD = "owner_held_seconds_total";
-const BUSY = "owner_busy_seconds_total";
-const WHOLE_GPU = 'mig_instance=""';
+const HELD = "usage_held_seconds_total";
+const WHOLE_GPU = 'mig_profile=""';
 
-// A new owner's counters read 0 for owners.settle and then catch up, which a shorter step would
-// draw as a dip and a spike.
-const MIN_STEP = "5m";
+type Rise = (counter: string, matcher?: string) => string;
+const billed: Rise = (counter, matcher) => q.rise(`usage_${counter}_total`, matcher);
+// Only the owners' counters know jobs and pods.
+const estimated: Rise = (counter, matcher) =>
+  q.increase(`owner_${counter}_total`, matcher?.replace("mig_profile", "mig_instance"));
 
 /** Totals over the time range, for each value of the labels in `by`. */
-function totals(by?: string, matcher?: string) {
+function totals(by?: string, matcher?: string, rise = billed) {
   const sum = by === undefined ? "sum" : `sum by (${by}) `;
-  const held = q.increase(HELD, matcher === undefined ? WHOLE_GPU : `${WHOLE_GPU}, ${matcher}`);
-  const busy = q.increase(BUSY, matcher);
+  const held = rise("held_seconds", matcher === undefined ? WHOLE_GPU : `${WHOLE_GPU}, ${matcher}`);
+  const busy = rise("busy_seconds", matcher);
   return {
     held: `${sum}(${held}) / 3600`,
     busy: `${sum}(${busy}) / 3600`,
     idle: `${sum}(clamp_min(${held} - ${busy}, 0)) / 3600`,
-    energy: `${sum}(${q.increase("owner_energy_joules_total", matcher)}) / 3.6e6`,
+    energy: `${sum}(${rise("energy_joules", matcher)}) / 3.6e6`,
     busyShare: `${sum}(${busy}) / (${sum}(${held}) > 0)`,
   };
 }
 
-function account(title: string, labels: Record<string, string>, matcher?: string) {
-  const total = totals(Object.keys(labels).join(", "), matcher);
+function account(title: string, labels: Record<string, string>, matcher?: string, rise = billed) {
+  const total = totals(Object.keys(labels).join(", "), matcher, rise);
   return list({
     title,
-    description: "Over the time range. Owners that share a GPU split its held time equally.",
+    description:
+      rise === billed
+        ? "Over the time range. Owners that share a GPU split its held time equally."
+        : "An estimate that reads high for short jobs. `gputally job` on the node is exact.",
     empty: "None",
     labels,
     largestFirst: "Held",
@@ -51,7 +55,7 @@ function heldOverTime(label: string, matcher = WHOLE_GPU) {
     empty: "None",
     unit: "none",
     stacked: true,
-    minStep: MIN_STEP,
+    minStep: "5m",
     lines: { [`{{${label}}}`]: `sum by (${label}) (${q.rate(HELD, matcher)})` },
   });
 }
@@ -71,7 +75,7 @@ const all = totals();
 const summary = [
   figure({
     title: "GPU-hours held",
-    description: "With a process, a lease or a mapped job on the GPU.",
+    description: "With a process or an allocation on the GPU.",
     expr: all.held,
     unit: HOURS,
   }),
@@ -102,7 +106,7 @@ const summary = [
   figure({
     title: "MIG instance-hours",
     description: "Held on MIG instances of any size, and not counted in GPU-hours.",
-    expr: `sum(${q.increase(HELD, 'mig_instance!=""')}) / 3600`,
+    expr: `sum(${q.rise(HELD, 'mig_profile!=""')}) / 3600`,
     unit: HOURS,
     empty: "None",
   }),
@@ -118,19 +122,22 @@ const IN_POD = 'namespace!=""';
 
 export const usage = frame({
   name: "Usage",
-  description: "GPU-hours, idle hours and energy by user, job and namespace.",
+  description: "GPU-hours, idle hours and energy by user, account, job and namespace.",
   from: "now-24h",
   refresh: "15m",
   variables: [filter("user", "User"), filter("namespace", "Namespace")],
   rows: {
     "In this time range": summary,
     Users: [heldOverTime("user"), mostIdle("user"), account("By user", { user: "User" })],
-    Slurm: [account("By job", { slurm_job: "Slurm job", user: "User" }, 'slurm_job!=""')],
+    Slurm: [
+      account("By account", { account: "Account" }, 'account!=""'),
+      account("By job", { slurm_job: "Slurm job", user: "User" }, 'slurm_job!=""', estimated),
+    ],
     Kubernetes: [
       heldOverTime("namespace", `${WHOLE_GPU}, ${IN_POD}`),
       mostIdle("namespace", IN_POD),
       account("By namespace", { namespace: "Namespace" }, IN_POD),
-      account("By pod", { namespace: "Namespace", pod: "Pod" }, IN_POD),
+      account("By pod", { namespace: "Namespace", pod: "Pod" }, IN_POD, estimated),
     ],
   },
 });

@@ -341,6 +341,9 @@ groups:
                 or rate(gputally_mig_graphics_active_seconds_total[5m])
                   < 0.01 * rate(gputally_mig_profiled_seconds_total[5m])
             )
+            unless on (job, instance, uuid) (
+              gputally_gpu_encoder_utilization_ratio > 0 or gputally_gpu_decoder_utilization_ratio > 0
+            )
         for: 1h
         labels:
           severity: info
@@ -349,3 +352,29 @@ groups:
             {{ or $labels.pod $labels.user $labels.slurm_job "Someone" }} has held GPU
             {{ $labels.gpu }} on {{ $labels.instance }} for over an hour without using it.
           runbook: docs/alerts.md#gputallygpuheldbutidle
+
+      - alert: GputallyGpuStalled
+        expr: |
+          gputally_owner_processes > 0
+            and on (job, instance, uuid) gputally_gpu_state{state="stalled"}
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            The job {{ with or $labels.slurm_job $labels.pod }}{{ . }} {{ end }}of
+            {{ or $labels.namespace $labels.user "someone" }} keeps GPU {{ $labels.gpu }} on
+            {{ $labels.instance }} busy but computes nothing.
+          runbook: docs/alerts.md#gputallygpustalled
+
+      - alert: GputallyOwnerIdleWithMemory
+        expr: gputally_owner_idle_memory_bytes > 0
+        for: 1h
+        labels:
+          severity: info
+        annotations:
+          summary: >-
+            {{ or $labels.pod $labels.user $labels.slurm_job "Someone" }} has held
+            {{ $value | humanize1024 }}B on GPU {{ $labels.gpu }} of {{ $labels.instance }} for over
+            an hour without working, while another uses it.
+          runbook: docs/alerts.md#gputallyowneridlewithmemory
