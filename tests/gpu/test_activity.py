@@ -11,6 +11,7 @@ from harness.results import Results
 TENSOR = "gpu_tensor_active_seconds_total"
 GRAPHICS = "gpu_graphics_active_seconds_total"
 PCIE = "gpu_pcie_bytes_total"
+STALLED = "gpu_stalled_seconds_total"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -43,6 +44,34 @@ def test_tensor_seconds_stand_still_under_a_spinning_kernel(
     )
     assert graphics > 0.8 * busy
     assert tensor < 0.01 * busy
+
+
+def test_a_kernel_that_only_polls_is_stalled(daemon: Daemon, jobs: Jobs, results: Results) -> None:
+    load = jobs.load("poll", 7)
+    load.start()
+    daemon.wait_until("a stall", lambda page: page.get("gpu_state", state="stalled") == 1)
+    elapsed = load.finish()["elapsed"]
+    page = daemon.caught_up(PROFILED)
+
+    results.note(f"polling for {elapsed:.2f} s: stalled {page.value(STALLED):.2f} s")
+    assert page.value(STALLED) == pytest.approx(elapsed, abs=1.5)
+    assert page.get("gpu_state", state="held_idle") == 1
+
+
+@pytest.mark.parametrize("load", ["tiny", "cached", "training"])
+def test_honest_work_is_not_stalled(
+    daemon: Daemon, jobs: Jobs, results: Results, load: str
+) -> None:
+    elapsed = jobs.pytorch("honest.py", load, 6)["elapsed"]
+    page = daemon.caught_up(PROFILED)
+
+    shares = ", ".join(
+        f"{pipe} {page.value(f'gpu_{pipe}_active_seconds_total') / elapsed:.4f}"
+        for pipe in ("graphics", "tensor", "fp32", "dram")
+    )
+    results.note(f"{load} for {elapsed:.2f} s: stalled {page.value(STALLED):.2f} s; {shares}")
+    assert page.value(GRAPHICS) > 0.8 * elapsed
+    assert page.value(STALLED) == 0
 
 
 def test_pcie_bytes_match_a_known_copy(daemon: Daemon, jobs: Jobs, results: Results) -> None:

@@ -2,10 +2,12 @@
 
 # mypy: allow-untyped-decorators
 
+import json
+
 import pytest
 from harness.daemon import BUSY, OBSERVED, Daemon
 from harness.jobs import Jobs
-from harness.processes import IS_ROOT, JOB_UIDS, user_label
+from harness.processes import IS_ROOT, JOB_UIDS, Launcher, user_label
 from harness.results import Results
 
 OWNER_BUSY = "owner_busy_seconds_total"
@@ -34,6 +36,23 @@ def test_pytorch_jobs_in_turn_are_each_charged_their_time(
     results.note(f"charged to no user: {page.get(OWNER_BUSY, user='unknown') or 0:.3f} s")
     assert max(map(abs, errors)) <= 0.05
     assert page.value(OWNER_BUSY) == pytest.approx(page.value(BUSY), abs=0.01)
+
+
+def test_a_pytorch_jobs_receipt_has_its_busy_time_and_peak_memory(
+    daemon: Daemon, jobs: Jobs, launcher: Launcher, results: Results
+) -> None:
+    true = jobs.matmul(600, 1000, 12)
+    (gpu,) = json.loads(launcher.output(JOB_UIDS[0], [*daemon.job_command, "--json"]))["gpus"]
+
+    busy, memory = gpu["busy_seconds"], gpu["peak_memory_bytes"]
+    results.note(
+        f"receipt: busy {busy:.3f} s of a true {true['busy']:.3f} s ({busy / true['busy'] - 1:+.1%}), "
+        f"peak {memory / 2**20:.0f} MiB of a true {true['memory'] / 2**20:.0f} MiB "
+        f"({memory / true['memory'] - 1:+.1%})"
+    )
+    results.note(launcher.output(JOB_UIDS[0], daemon.job_command))
+    assert busy == pytest.approx(true["busy"], rel=0.02)
+    assert memory == pytest.approx(true["memory"], rel=0.05)
 
 
 def test_a_job_that_only_holds_memory_is_held_and_idle(

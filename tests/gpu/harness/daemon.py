@@ -33,6 +33,7 @@ class Daemon:
         empty.touch()
         empty.chmod(0o644)
         self.check_command = self.command("check", f"--config.file={empty}")
+        self.job_command = self.command("job", f"--config.file={empty}")
         # Its own, so that no test inherits another's faults.
         state = tempfile.mkdtemp(prefix="state-", dir=home)
         os.chown(state, processes.DAEMON_UID, -1)

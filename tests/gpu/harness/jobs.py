@@ -74,10 +74,19 @@ class Jobs:
     def matmul(
         self, *arguments: float, uid: int = JOB_UIDS[0], leased_from: Daemon | None = None
     ) -> Figures:
-        """Runs programs/matmul.py to its end."""
+        return self.pytorch("matmul.py", *arguments, uid=uid, leased_from=leased_from)
+
+    def pytorch(
+        self,
+        name: str,
+        *arguments: str | float,
+        uid: int = JOB_UIDS[0],
+        leased_from: Daemon | None = None,
+    ) -> Figures:
+        """Runs that script of programs/ to its end."""
         if not importlib.util.find_spec("torch"):
             pytest.skip(f"{sys.executable} has no PyTorch")
-        script = self._launcher.stage / "matmul.py"
+        script = self._launcher.stage / name
         process = self._start(uid, [sys.executable, script, *map(str, arguments)], leased_from)
         output, _ = process.communicate(timeout=120)
         assert process.returncode == 0

@@ -2,6 +2,7 @@
 //
 //   load spin ON_MS PERIOD_MS SECONDS   a kernel of ON_MS at the start of each period
 //   load copy SECONDS                   copies from the host to the device
+//   load poll SECONDS                   24 blocks wait for a flag, as a hung collective does
 //   load hold MEBIBYTES                 takes memory and does nothing
 //
 // It sets up, prints "ready" and waits for a line, so that a test can leave the set-up out. Then
@@ -26,6 +27,11 @@ __global__ void Spin(long long steps, float factor) {
   float x = 1;
   for (long long i = 0; i < steps; ++i) x = x * factor + 1;
   sink = x;
+}
+
+__global__ void Poll(const volatile int* flag) {
+  while (*flag == 0) {
+  }
 }
 
 double TimeSpin(long long steps) {
@@ -88,6 +94,26 @@ void RunCopy(double seconds) {
   std::printf("{\"elapsed\": %f, \"bytes\": %zu}\n", Since(start), copied);
 }
 
+void RunPoll(double seconds) {
+  int* flag = nullptr;
+  cudaStream_t stream;
+  Check(cudaMalloc(&flag, sizeof *flag));
+  Check(cudaMemset(flag, 0, sizeof *flag));
+  Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  int* raised = nullptr;
+  Check(cudaMallocHost(&raised, sizeof *raised));
+  *raised = 1;
+
+  AwaitStart();
+  const Clock::time_point start = Clock::now();
+  Poll<<<24, 512>>>(flag);
+  Check(cudaGetLastError());
+  std::this_thread::sleep_for(Seconds(seconds));
+  Check(cudaMemcpyAsync(flag, raised, sizeof *flag, cudaMemcpyHostToDevice, stream));
+  Check(cudaDeviceSynchronize());
+  std::printf("{\"elapsed\": %f}\n", Since(start));
+}
+
 void RunHold(size_t mebibytes) {
   void* device = nullptr;
   Check(cudaMalloc(&device, mebibytes << 20));
@@ -104,11 +130,14 @@ int main(int argc, char** argv) {
     RunSpin(std::stod(argv[2]) / 1000, std::stod(argv[3]) / 1000, std::stod(argv[4]));
   } else if (mode == "copy" && argc == 3) {
     RunCopy(std::stod(argv[2]));
+  } else if (mode == "poll" && argc == 3) {
+    RunPoll(std::stod(argv[2]));
   } else if (mode == "hold" && argc == 3) {
     RunHold(std::stoul(argv[2]));
   } else {
-    std::fputs("usage: load spin ON_MS PERIOD_MS SECONDS | copy SECONDS | hold MEBIBYTES\n",
-               stderr);
+    std::fputs(
+        "usage: load spin ON_MS PERIOD_MS SECONDS | copy SECONDS | poll SECONDS | hold MEBIBYTES\n",
+        stderr);
     return 2;
   }
   while (std::getchar() != EOF) {

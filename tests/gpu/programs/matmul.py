@@ -37,7 +37,9 @@ def main() -> None:
         time.sleep(max(0, due - time.monotonic()))
         busy += time_products(matrix, count)
         due += period_ms / 1000
-    print(json.dumps({"elapsed": time.monotonic() - start, "busy": busy}))
+    elapsed = time.monotonic() - start
+    free, total = torch.cuda.mem_get_info()
+    print(json.dumps({"elapsed": elapsed, "busy": busy, "memory": total - free}))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,74 @@
+#!/usr/bin/env python3
+"""Measures reports and receipts on a store that holds a year. Needs a test build."""
+
+import argparse
+import concurrent.futures
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import measure
+import scale
+
+
+def seconds_for(socket: str, *arguments: str) -> float:
+    command = [str(scale.BUILD / "bin/gputally"), *arguments, f"--control.socket={socket}"]
+    start = time.monotonic()
+    output = subprocess.check_output(command, stderr=subprocess.DEVNULL)
+    elapsed = time.monotonic() - start
+    assert json.loads(output), f"{arguments} gave nothing"
+    return elapsed
+
+
+def scrapes(port: int) -> str:
+    latencies = []
+    for _ in range(200):
+        time.sleep(0.01)
+        latencies.append(1000 * measure.fetch(port)[0])
+    return f"median {statistics.median(latencies):.2f} ms, slowest {max(latencies):.1f} ms"
+
+
+def bytes_written(pid: int) -> int:
+    lines = Path(f"/proc/{pid}/io").read_text().splitlines()
+    return int(dict(line.split(": ") for line in lines)["write_bytes"])
+
+
+def measure_store(jobs: int) -> None:
+    with tempfile.TemporaryDirectory(dir=scale.BUILD) as directory:
+        subprocess.check_call([scale.BUILD / "tests/bench_history", directory, str(jobs)])
+        size = sum(file.stat().st_size for file in Path(directory).iterdir())
+        print(f"== {jobs} jobs: {size / 1e6:.0f} MB", flush=True)
+        with scale.exporter(8, 8, f"--state.directory={directory}") as ours:
+            print(f"scrapes alone: {scrapes(ours.port)}")
+            print(f"PSS before: {measure.pss_bytes(ours.pid) / measure.MIB:.1f} MiB")
+            report = ("report", "--format=json")
+            for arguments in (
+                (*report, "--since=30d"),
+                (*report, "--since=30d", "--by=account,day"),
+                (*report, "--since=365d"),
+                ("job", "--json", str(jobs // 2)),
+            ):
+                times = [seconds_for(ours.socket, *arguments) for _ in range(5)]
+                print(f"{' '.join(arguments)}: slowest of five {1000 * max(times):.0f} ms")
+            with concurrent.futures.ProcessPoolExecutor(1) as pool:
+                year = pool.submit(seconds_for, ours.socket, *report, "--since=365d")
+                print(f"scrapes beside a year's report: {scrapes(ours.port)}")
+                year.result()
+            print(f"PSS after: {measure.pss_bytes(ours.pid) / measure.MIB:.1f} MiB")
+            before = bytes_written(ours.pid)
+            time.sleep(30)
+            print(f"written: {(bytes_written(ours.pid) - before) * 2880 / 1e6:.0f} MB a day")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", type=int, default=[10_000, 1_000_000], metavar="JOBS")
+    for jobs in parser.parse_args().jobs:
+        measure_store(jobs)
+
+
+if __name__ == "__main__":
+    main()
