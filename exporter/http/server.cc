@@ -191,7 +191,7 @@ class HttpServer::State {
     if (!tls_) config_.Refresh();  // A handshake has done so already.
     const auto config = config_.Current();
     std::string headers = config->headers;
-    const Response response = Answer(exchange, config->users, headers);
+    const Response response = Answer(exchange, *config, headers);
     if (!exchange.Send(response, headers)) {
       client_log_.Warn(fmt::format("{} did not read its whole answer", exchange.client()));
     }
@@ -214,8 +214,12 @@ class HttpServer::State {
     return TextResponse(401, "A valid user name and password are required.");
   }
 
-  Response Answer(const Exchange& exchange, const PasswordHashes& users, std::string& headers) {
-    if (auto refusal = CheckPassword(exchange, users, headers)) return std::move(*refusal);
+  Response Answer(const Exchange& exchange, const WebConfig& config, std::string& headers) {
+    if (!limiter_.Admit(config.rate_limit, RateLimiter::Clock::now())) {
+      client_log_.Warn(fmt::format("{} was turned away by rate_limit", exchange.client()));
+      return TextResponse(429, "Too many requests.");
+    }
+    if (auto refusal = CheckPassword(exchange, config.users, headers)) return std::move(*refusal);
     if (exchange.method() != "GET" && exchange.method() != "HEAD") {
       headers += "Allow: GET, HEAD\r\n";
       return TextResponse(405, "Only GET and HEAD are served.");
@@ -237,6 +241,7 @@ class HttpServer::State {
   ListenAddress address_;
   LiveWebConfig config_;
   const bool tls_;
+  RateLimiter limiter_;
   PasswordChecker passwords_;
   ClientLog client_log_;
   std::string start_error_;

@@ -76,6 +76,32 @@ bool HasAnyName(const X509* certificate, const std::vector<std::string>& allowed
 
 }  // namespace
 
+std::optional<std::string> OpenSslCipher(const std::string& name) {
+  for (const char* suite :
+       {"AES_128_GCM_SHA256", "AES_256_GCM_SHA384", "CHACHA20_POLY1305_SHA256"}) {
+    if (name == fmt::format("TLS_{}", suite)) return "";
+  }
+  const bool exchanges_safely = name.starts_with("TLS_ECDHE_RSA_") ||
+                                name.starts_with("TLS_ECDHE_ECDSA_") ||
+                                name.starts_with("TLS_RSA_");
+  for (const char* ending : {"_AES_128_GCM_SHA256", "_AES_256_GCM_SHA384",
+                             "_CHACHA20_POLY1305_SHA256", "_AES_128_CBC_SHA", "_AES_256_CBC_SHA"}) {
+    if (!exchanges_safely || !name.ends_with(ending)) continue;
+    if (std::string own = OPENSSL_cipher_name(name.c_str()); own != "(NONE)") return own;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> OpenSslCurve(const std::string& name) {
+  for (const auto& [theirs, own] : {std::pair("CurveP256", "P-256"),
+                                    {"CurveP384", "P-384"},
+                                    {"CurveP521", "P-521"},
+                                    {"X25519", "X25519"}}) {
+    if (name == theirs) return own;
+  }
+  return std::nullopt;
+}
+
 TlsIdentity ParseIdentity(const Pem& certificate, const Pem& key) {
   TlsIdentity identity{.chain = ParseCertificates(certificate)};
   identity.certificate.reset(sk_X509_shift(identity.chain.get()), X509_free);
@@ -113,6 +139,12 @@ bool ApplyTlsSettings(const TlsSettings& settings, SSL* connection) {
     const int required = settings.require_client ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0;
     SSL_set_verify(connection, SSL_VERIFY_PEER | required, nullptr);
   }
+  if (!settings.ciphers.empty() && SSL_set_cipher_list(connection, settings.ciphers.c_str()) != 1)
+    return false;
+  if (!settings.curves.empty() && SSL_set1_groups_list(connection, settings.curves.c_str()) != 1)
+    return false;
+  (settings.prefers_own_order ? SSL_set_options : SSL_clear_options)(
+      connection, SSL_OP_CIPHER_SERVER_PREFERENCE);
   const int lowest = settings.allow_1_2 ? TLS1_2_VERSION : TLS1_3_VERSION;
   const int highest = settings.allow_1_3 ? TLS1_3_VERSION : TLS1_2_VERSION;
   return SSL_set_min_proto_version(connection, lowest) == 1 &&

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "base/usage_error.h"
 #include "config/yaml.h"
 #include "http/capabilities.h"
@@ -41,11 +42,13 @@ class Loader {
     }
     YamlNode root = ParseYaml(*text, path_);
     root.key = "the file";
-    RequireKeys(root, {"tls_server_config", "http_server_config", "basic_auth_users"});
+    RequireKeys(root,
+                {"tls_server_config", "http_server_config", "basic_auth_users", "rate_limit"});
     WebConfig config;
     if (const auto* node = Find(root, "tls_server_config")) config.tls = Tls(*node);
     if (const auto* node = Find(root, "http_server_config")) config.headers = Headers(*node);
     if (const auto* node = Find(root, "basic_auth_users")) config.users = Users(*node);
+    if (const auto* node = Find(root, "rate_limit")) config.rate_limit = Limit(*node);
     return config;
   }
 
@@ -109,7 +112,8 @@ class Loader {
 
   std::optional<TlsSettings> Tls(const YamlNode& map) const {
     RequireKeys(map, {"cert_file", "key_file", "client_ca_file", "cert", "key", "client_ca",
-                      "client_auth_type", "client_allowed_sans", "min_version", "max_version"});
+                      "client_auth_type", "client_allowed_sans", "min_version", "max_version",
+                      "cipher_suites", "curve_preferences", "prefer_server_cipher_suites"});
     if (map.children.empty()) return std::nullopt;
     RequireTlsAndIpv6(Subject(map) + " is set");
 
@@ -121,7 +125,50 @@ class Loader {
                     .allow_1_3 = Choice(map, "max_version", {"TLS13", "TLS12"}) == "TLS13"};
     if (!tls.allow_1_2 && !tls.allow_1_3) Fail(*Find(map, "min_version"), "is above max_version");
     ReadClientChecks(map, tls);
+    ReadAlgorithms(map, tls);
     return tls;
+  }
+
+  // OpenSSL's names for the entries of a list, as it takes them. Nothing for no entries.
+  std::optional<std::string> Algorithms(const YamlNode& map, std::string_view key,
+                                        std::optional<std::string> (*translate)(const std::string&),
+                                        std::string_view example) const {
+    const YamlNode* list = Find(map, key);
+    if (list == nullptr) return std::nullopt;
+    if (list->kind != Kind::kSequence) Fail(*list, "must be a list");
+    std::vector<std::string> names;
+    for (const YamlNode& entry : list->children) {
+      const std::optional<std::string> name = translate(Text(entry));
+      if (!name) {
+        Fail(entry, fmt::format("of {} is '{}', which is unknown or insecure; write one such as {}",
+                                key, Printable(entry.text), example));
+      }
+      if (!name->empty() && std::ranges::count(names, *name) == 0) names.push_back(*name);
+    }
+    return list->children.empty() ? std::nullopt : std::optional(Join(names, ":"));
+  }
+
+  void ReadAlgorithms(const YamlNode& map, TlsSettings& tls) const {
+    const auto ciphers =
+        Algorithms(map, "cipher_suites", OpenSslCipher, "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256");
+    if (ciphers == "" && !tls.allow_1_3) Fail(*Find(map, "cipher_suites"), "has none for TLS12");
+    tls.allow_1_2 = tls.allow_1_2 && ciphers != "";
+    tls.ciphers = ciphers.value_or("");
+    tls.curves = Algorithms(map, "curve_preferences", OpenSslCurve, "X25519").value_or("");
+    tls.prefers_own_order = Choice(map, "prefer_server_cipher_suites", {"true", "false"}) == "true";
+  }
+
+  RateLimit Limit(const YamlNode& map) const {
+    RequireKeys(map, {"interval", "burst"});
+    const YamlNode* interval = Find(map, "interval");
+    if (interval == nullptr) return {};
+    const auto length = ParseDuration(Text(*interval));
+    if (!length) Fail(*interval, "must be a time such as 100ms");
+    const YamlNode* burst = Find(map, "burst");
+    const int count = burst == nullptr ? 0 : ParseNumber<int>(Text(*burst)).value_or(0);
+    if (length->count() > 0 && count < 1)
+      Fail(map, "needs a burst of 1 or more, or it would admit nobody");
+    return {*length, count};
   }
 
   void ReadClientChecks(const YamlNode& map, TlsSettings& tls) const {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "http/passwords.h"
+#include "http/rate_limiter.h"
 #include "http/tls.h"
 
 namespace gputally {
@@ -14,6 +15,7 @@ struct WebConfig {
   std::optional<TlsSettings> tls;
   PasswordHashes users;
   std::string headers;  // Whole lines, for every answer.
+  RateLimit rate_limit;
 };
 
 // As ReadFile: nothing, with errno set, on failure.

@@ -70,6 +70,35 @@ class Tls : public ::testing::Test {
   TempDir files_;
 };
 
+TEST_F(Tls, CipherSuitesAndTheirOrderAreTheSites) {
+  const std::string suites =
+      std::string(kIdentity) +
+      "  cipher_suites: [TLS_AES_128_GCM_SHA256, TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,\n"
+      "                  TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA]\n";
+  const auto chosen = [&](const std::string& config, const std::string& offered) {
+    const HttpServer server(Options(config), EchoPath);
+    return Curl(server, {"-v", "--tls-max", "1.2", "--ciphers", offered}).err;
+  };
+  const std::string both = "ECDHE-ECDSA-AES128-SHA:ECDHE-ECDSA-AES256-GCM-SHA384";
+  EXPECT_THAT(chosen(suites, both), HasSubstr("/ ECDHE-ECDSA-AES256-GCM-SHA384"));
+  EXPECT_THAT(chosen(suites + "  prefer_server_cipher_suites: false\n", both),
+              HasSubstr("/ ECDHE-ECDSA-AES128-SHA"));
+  EXPECT_THAT(chosen(suites, "ECDHE-ECDSA-CHACHA20-POLY1305"), HasSubstr("handshake failure"));
+  EXPECT_THAT(
+      [&] {
+        CheckHttpOptions(Options(std::string(kIdentity) +
+                                 "  cipher_suites: [TLS_ECDHE_RSA_WITH_RC4_128_SHA]\n"));
+      },
+      ThrowsMessage<UsageError>(HasSubstr("web.yml:4: an entry of cipher_suites is")));
+}
+
+TEST_F(Tls, OnlyTheListedCurvesAreUsed) {
+  const HttpServer server(Options(std::string(kIdentity) + "  curve_preferences: [CurveP384]\n"),
+                          EchoPath);
+  EXPECT_TRUE(Serves(server, {"--curves", "X25519:P-384"}));
+  EXPECT_FALSE(Serves(server, {"--curves", "X25519"}));
+}
+
 TEST_F(Tls, ServesHttpsAndNoPlainHttp) {
   const HttpServer server(Options(kIdentity), EchoPath);
   EXPECT_THAT(server.url(), StartsWith("https://127.0.0.1:"));

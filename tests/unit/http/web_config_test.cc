@@ -3,6 +3,7 @@
 
 #include "base/usage_error.h"
 #include "http/capabilities.h"
+#include "http/rate_limiter.h"
 #include "raw_client.h"
 #include "support/temp_dir.h"
 
@@ -41,14 +42,30 @@ http_server_config:
   EXPECT_FALSE(reply.headers.contains("X-XSS-Protection"));
 }
 
+TEST(WebConfig, ARateLimitAdmitsItsBurstAndThenOneAnInterval) {
+  const TempDir files;
+  const HttpServer server(
+      {.listen_address = "127.0.0.1:0",
+       .web_config_file = files.Write("web.yml", "rate_limit: {interval: 1h, burst: 2}")},
+      EchoPath);
+  for (const int status : {200, 200, 429}) EXPECT_EQ(Ask(server, Get("/")).status, status);
+
+  RateLimiter limiter;
+  int admitted = 0;
+  for (int tenth = 0; tenth <= 105; ++tenth) {
+    const RateLimiter::Clock::time_point now(std::chrono::hours(1) +
+                                             std::chrono::milliseconds(100 * tenth));
+    admitted += limiter.Admit({std::chrono::seconds(1), 3}, now) ? 1 : 0;
+  }
+  EXPECT_EQ(admitted, 3 + 10);
+}
+
 TEST(WebConfig, RefusesByNameWhatItWouldNotHonour) {
   const TempDir files;
   const std::pair<const char*, const char*> cases[] = {
-      {"rate_limit: {burst: 1}", "web.yml:1: rate_limit is not a key that gputally implements"},
+      {"rate_limit: {interval: 1s}", "web.yml:1: rate_limit needs a burst"},
+      {"rate_limit: {interval: soon}", "web.yml:1: interval must be a time"},
       {"basic_auth_user:", "web.yml:1: basic_auth_user is not a key"},
-      {"tls_server_config:\n  cipher_suites: [x]", "web.yml:2: cipher_suites is not a key"},
-      {"tls_server_config:\n  curve_preferences: [x]", "web.yml:2: curve_preferences is not"},
-      {"tls_server_config:\n  prefer_server_cipher_suites: true", "prefer_server_cipher_suites"},
       {"tls_server_config: yes", "web.yml:1: tls_server_config must hold lines"},
       {"http_server_config: {http2: true}", "http2 is 'true', but gputally implements only false"},
       {"http_server_config: {headers: {Server: x}}", "Server is not a key"},
