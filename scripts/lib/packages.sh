@@ -6,6 +6,14 @@ as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
 
+# quietly COMMAND...: shows its output only if it fails. The tools' own quiet modes hide the cause too.
+quietly() {
+  local output
+  output=$("$@" 2>&1) && return
+  printf '%s\nfailed: %s\n' "$output" "$*" >&2
+  return 1
+}
+
 apt_refresh() {
   [[ -z ${apt_is_fresh:-} ]] || return 0
   # A third party's source that is out of reach must not stop the build.
@@ -22,8 +30,9 @@ apt_install() {
   done
   ((${#missing[@]})) || return 0
   apt_refresh
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends \
-    -o DPkg::Lock::Timeout=600 "${missing[@]}" >&2
+  echo "installing ${missing[*]}" >&2
+  quietly as_root env DEBIAN_FRONTEND=noninteractive apt-get install -q -y --no-install-recommends \
+    -o DPkg::Lock::Timeout=600 "${missing[@]}"
 }
 
 # apt_unpack DIRECTORY PACKAGE...: the packages' files, without their maintainer scripts.
@@ -33,7 +42,7 @@ apt_unpack() {
   [[ ! -d $target ]] || return 0
   apt_refresh
   work=$(mktemp -d "$target.XXXXXX")
-  (cd "$work" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$@") >&2
+  (cd "$work" && quietly apt-get download -q -o APT::Sandbox::User="$(id -un)" "$@")
   for deb in "$work"/*.deb; do dpkg -x "$deb" "$work/root"; done
   mv "$work/root" "$target"
   rm -r "$work"
@@ -51,11 +60,12 @@ apt_source() {
   apt-get indextargets --format '$(ORIGIN) deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)' \
     'Identifier: Packages' | sed -nE 's/^(Debian|Ubuntu) (deb-src .*)/\2/p' |
     sort -u >"$work/sources.list"
-  local options=(-qq -o "Dir::Etc::SourceList=$work/sources.list"
+  local options=(-q -o "Dir::Etc::SourceList=$work/sources.list"
     -o "Dir::Etc::SourceParts=$work/parts" -o "Dir::State::Lists=$work/lists"
     -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
-  apt-get "${options[@]}" update >&2
-  (cd "$work/download" && apt-get "${options[@]}" source --download-only "$package") >&2
+  # It warns of a source that it cannot reach, and goes on.
+  apt-get "${options[@]}" update >/dev/null
+  (cd "$work/download" && quietly apt-get "${options[@]}" source --download-only "$package")
   dpkg-source -q --no-check -x "$work"/download/*.dsc "$work/source" >&2
   mv "$work/source" "$target"
   rm -r "$work"
@@ -71,7 +81,7 @@ conda_install() {
     return 1
   fi
   rm -rf "$target"
-  micromamba create -q -y -p "$target" -c conda-forge "$@" >&2
+  quietly micromamba create -y -p "$target" -c conda-forge "$@"
   touch "$target/.complete"
 }
 
