@@ -19,6 +19,8 @@ namespace {
 
 // gputally ignores a name that starts with a dot.
 constexpr std::string_view kDraft = ".gputally-kubelet";
+// Its line lapses like the others, so a dead sidecar shows even if no pod has a GPU.
+constexpr char kSignOfLife[] = "gputally-kubelet";
 
 [[noreturn]] void Fail(std::string_view action, const std::string& path) {
   const std::string cause = ErrorText(errno);
@@ -63,11 +65,13 @@ void WriteJobMap(const std::string& directory, const HolderLines& lines,
     }
     Replace(directory, name, text);
   }
+  Replace(directory, kSignOfLife, fmt::format("until={}\n", until.time_since_epoch().count()));
 }
 
 void WithdrawJobMap(const std::string& directory) {
   if (access(directory.c_str(), F_OK) != 0 && errno == ENOENT) return;
   RemoveAllBut(directory, {});
+  Remove(fmt::format("{}/{}", directory, kSignOfLife));
   if (rmdir(directory.c_str()) != 0) Fail("remove", directory);
 }
 

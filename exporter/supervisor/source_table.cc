@@ -82,24 +82,30 @@ slurm::Options SlurmOptions(const Settings& settings) {
 
 // The order is left as it is when there is nothing to locate by it.
 Result Allocations(AllocationSource source, std::vector<Allocation> allocations, SlurmOrder order,
-                   std::string failure) {
-  return {
-      .failure = std::move(failure),
-      .attempt = [source, given = std::move(allocations), order = std::move(order)](Node& node) {
-        if (!given.empty()) node.accounting().grants().SetSlurmOrder(order);
-        return Printable(node.SetAllocations(source, given, Clock::now()), 400);
-      }};
+                   std::string failure, Time changed) {
+  return {.failure = std::move(failure),
+          .attempt = [source, changed, given = std::move(allocations),
+                      order = std::move(order)](Node& node) {
+            if (!given.empty()) node.accounting().grants().SetSlurmOrder(order);
+            return Printable(node.SetAllocations(source, given, changed), 400);
+          }};
 }
 
 SourceRow JobMapFolder(const Settings& settings) {
   return {.source = Source::kJobMap,
           .pace = settings.collect.interval,
           .read =
-              [folder = settings.owners.job_map_dir, slurm = SlurmOptions(settings)] {
-                JobMap map = ReadJobMap(folder, WallNow());
+              [folder = settings.owners.job_map_dir, slurm = SlurmOptions(settings),
+               last_read = std::make_shared<Time>(Clock::now())] {
+                const Moment now = Now();
+                JobMap map = ReadJobMap(folder, now.wall);
+                // A line came or went no later than the last change. A lapsed one has changed
+                // nothing.
+                Time changed = now.steady + std::min(Duration(0), map.changed - now.wall);
+                if (changed < std::exchange(*last_read, now.steady)) changed = now.steady;
                 SlurmOrder order = map.allocations.empty() ? SlurmOrder() : ReadOrder(slurm).order;
                 return Allocations(AllocationSource::kJobMap, std::move(map.allocations),
-                                   std::move(order), std::move(map.failure));
+                                   std::move(order), std::move(map.failure), changed);
               },
           .forget =
               [](Node& node) { node.SetAllocations(AllocationSource::kJobMap, {}, Clock::now()); }};
@@ -112,7 +118,7 @@ SourceRow SlurmJobs(const Settings& settings) {
               [reader = std::make_shared<slurm::Reader>(SlurmOptions(settings))] {
                 slurm::Reader::State state = reader->Read();
                 return Allocations(AllocationSource::kSlurm, std::move(state.allocations),
-                                   std::move(state.order), std::move(state.failure));
+                                   std::move(state.order), std::move(state.failure), Clock::now());
               },
           // A job holds its GPUs until its cgroup is seen to have gone.
           .forget = [](Node&) {}};

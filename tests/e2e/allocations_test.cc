@@ -36,6 +36,15 @@ TEST(Allocations, AJobAndItsLaterProcessesAreOneOwnerWithItsAccount) {
   EXPECT_TRUE(daemon.EventuallyAbsent(kAllocated, job));
 }
 
+TEST(Allocations, AWritersSignOfLifeLapsesLikeAnyLine) {
+  const FakeNode node;
+  node.files().Write("jobs/writer", "until=1\n");
+  const Daemon daemon(node, Paced(WithJobMap(node)));
+  EXPECT_TRUE(daemon.EventuallyLogs("is the program that writes it running?"));
+  node.files().Write("jobs/writer", "until=99999999999\n");
+  EXPECT_TRUE(daemon.Eventually(kSourceUp, {{"source", "job_map"}}, Eq(1)));
+}
+
 TEST(Allocations, AFileThatCannotBeUsedIsNamedOnceAndTheOthersCount) {
   REQUIRE_ROOT();
   FakeNode node({.gpus = 2});

@@ -149,7 +149,7 @@ Location Locate(std::string_view name, bool for_slurm_job, const Devices& device
   const std::optional<int> index = NumberAfter("", name);
   if (index && for_slurm_job && order.kind != Kind::kUnknown) {
     Location in_slurm = InSlurmsList(*index, devices, order);
-    if (order.kind == Kind::kSetting) return in_slurm;
+    if (order.kind == Kind::kSetting || order.kind == Kind::kUnclear) return in_slurm;
     if (in_slurm.slot && in_slurm.slot != slot) {
       return {.doubt = "Slurm and NVML mean different GPUs by that number; name the file slurm-" +
                        std::string(name) + ", or by the GPU's UUID"};

@@ -58,6 +58,8 @@ void Grants::Tie(const Devices& devices) {
       grant->doubt = location.doubt;
       continue;
     }
+    // It is taken for a skipped GPU's, but may be that of a MIG instance that is yet to be listed.
+    if (location.slot->uuid.empty() && grant->allocation.end == Time::max()) continue;
     grant->tied = true;
     grant->allocation.gpu = location.slot->uuid;
     if (location.slot->instance != kWholeGpu) grant->allocation.instance = location.slot->instance;

@@ -46,10 +46,17 @@ class MapReader {
       map_.allocations.resize(std::min(map_.allocations.size(), kMaxJobs));
       break;
     }
+    if (struct stat status{}; stat(directory.c_str(), &status) == 0) NoteChange(status);
     return std::move(map_);
   }
 
  private:
+  void NoteChange(const struct stat& status) {
+    const auto time =
+        std::chrono::seconds(status.st_ctim.tv_sec) + Duration(status.st_ctim.tv_nsec / 1000);
+    map_.changed = std::max(map_.changed, WallTime(time));
+  }
+
   void Complain(std::string_view what) {
     map_.failure = fmt::format("{} {}", Printable(path_), what);
   }
@@ -79,6 +86,7 @@ class MapReader {
                                        : "is not a regular file");
       return {};
     }
+    NoteChange(status);
     const auto size = static_cast<size_t>(status.st_size);
     std::string text(std::min(size, kMaxFileBytes), '\0');
     text.resize(std::max<ssize_t>(read(file.get(), text.data(), text.size()), 0));
@@ -116,7 +124,9 @@ class MapReader {
       }
     }
     if (owner == Owner()) {
-      Complain("has a line that names no job, pod or user: " + Printable(line));
+      // With only `until=`, it shows that its writer lives.
+      if (!line.starts_with("until="))
+        Complain("has a line that names no job, pod or user: " + Printable(line));
       return std::nullopt;
     }
     if (owner.user.empty()) owner.user = Owner::Unknown().user;

@@ -72,6 +72,9 @@ class Reader::Asker : public std::enable_shared_from_this<Asker> {
     try {
       text = Run({"scontrol", "show", "job", "-d", question.id}, marker);
       Answer answer = ParseAnswer(text, question.id, marker, options_.node);
+      // A job that was requeued to another node can leave its cgroup behind here.
+      name_is_right_ |= answer.names_node;
+      if (name_is_right_ && !answer.names_node) answer.gpus.clear();
       CheckTypes(answer, gres);
       if (!answer.owner.has_user() && !answer.gpus.empty()) {
         text.clear();
@@ -106,7 +109,8 @@ class Reader::Asker : public std::enable_shared_from_this<Asker> {
   }
 
   const Options options_;
-  std::random_device random_;  // Only the asking thread uses it.
+  std::random_device random_;  // Only the asking thread uses these two.
+  bool name_is_right_ = false;
 
   std::mutex mutex_;
   std::condition_variable idle_;

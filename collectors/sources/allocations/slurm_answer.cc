@@ -106,20 +106,22 @@ std::vector<GivenGpu> GpusIn(std::string_view gres) {
   return gpus;
 }
 
-std::string_view GresOn(Lines tail, std::string_view node) {
+void AddGpus(Lines tail, std::string_view node, Answer& answer) {
   const auto end = std::ranges::find_if(
       tail, [](std::string_view line) { return Trim(line).starts_with("MinCPUsNode="); });
   std::set<std::string_view> all;
   for (const std::string_view line : StartingWith({tail.begin(), end}, "Nodes=")) {
-    if (HasHost(Field(line, "Nodes="), node)) return Field(line, "GRES=");
+    answer.names_node = HasHost(Field(line, "Nodes="), node);
+    if (answer.names_node) all.clear();
     all.insert(Field(line, "GRES="));
+    if (answer.names_node) break;
   }
   if (all.size() > 1) {
     throw std::runtime_error(fmt::format(
         "none of its nodes is called {}; set owners.slurm_node to Slurm's name for this one",
         Printable(node)));
   }
-  return all.empty() ? "" : *all.begin();
+  if (!all.empty()) answer.gpus = GpusIn(*all.begin());
 }
 
 }  // namespace
@@ -135,7 +137,9 @@ Answer ParseAnswer(std::string_view text, std::string_view id, std::string_view 
     throw std::runtime_error("scontrol's answer is not that job's record: " + Printable(text, 60));
   }
   const Lines head(lines.begin(), dated);
-  return {OwnerIn(head), GpusIn(GresOn({dated, lines.end()}, node)), IsOver(head)};
+  Answer answer{.owner = OwnerIn(head), .over = IsOver(head)};
+  AddGpus({dated, lines.end()}, node, answer);
+  return answer;
 }
 
 }  // namespace gputally::slurm

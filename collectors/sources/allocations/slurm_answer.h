@@ -19,6 +19,8 @@ struct Answer {
   Owner owner;  // Its user is unknown if the job's own text imitates that field.
   std::vector<GivenGpu> gpus;
   bool over = false;  // The cgroup has outlived the job.
+  // If not, `gpus` are those of all its nodes, one of which may be this one by another name.
+  bool names_node = false;
 };
 
 // Reads the output of `scontrol show job -d ID`. `id` is a number or a SLUID.

@@ -42,12 +42,15 @@ JobCgroups ListJobCgroups(const std::string& sysfs) {
   // Version 2, and the controllers of version 1 that Slurm may use.
   for (const std::string_view parent : {"system.slice", "freezer", "devices", "cpuset", "memory"}) {
     const std::string directory = fmt::format("{}/fs/cgroup/{}", sysfs, parent);
+    bool in_use = false;
     for (const std::string& name : NamesIn(directory)) {
       if (name.ends_with("slurmstepd.scope") || name == "slurm" || name.starts_with("slurm_")) {
+        in_use = true;
         AddJobs(fmt::format("{}/{}", directory, name), jobs);
       }
     }
-    if (!jobs.empty()) break;
+    // The later controllers may have the leftovers of jobs that have ended.
+    if (in_use) break;
   }
   return jobs;
 }

@@ -66,7 +66,7 @@ webConfigSecret: ""
 
 host:
   # Mounts /var/log/containers, whose file names say which pod a process is in. Else they go by
-  # their ids, and are not matched with what the kubelet gave them.
+  # their ids, or count as those of the only pod that was given their GPU.
   containerLogs: true
   # Mounts /etc/passwd, which names the users. Else most go by their numbers.
   passwd: true

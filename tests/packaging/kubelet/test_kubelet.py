@@ -149,6 +149,9 @@ class KubeletTest(unittest.TestCase):
         return pages[0]
 
     def assert_no_longer_billed(self, *pods: str) -> None:
+        for pod in pods:
+            self.wait_for(None, "owner_allocated", pod=pod)
+        # The end of an allocation is billed by the report after the one that finds it ended.
         first, last = self.after(INTERVAL), self.after(2 * INTERVAL)
         for pod in pods:
             self.assertEqual(self.held(pod, last), self.held(pod, first))
@@ -292,7 +295,6 @@ class KubeletTest(unittest.TestCase):
 
         self.cluster.node.run(f"kill {pid}")
         self.cluster.run("kubectl", "wait", "-nnlp", "pod/steady", "--timeout=5m", SUCCEEDED)
-        self.after(INTERVAL)
         self.assert_no_longer_billed("steady")
         self.assertEqual(self.cluster.scrape().value("source_up", source="job_map"), 1)
 

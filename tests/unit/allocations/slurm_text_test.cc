@@ -91,6 +91,8 @@ TEST(SlurmAnswer, OfSeveralNodesIsReadForThisOne) {
   EXPECT_THAT([&] { Parse(text, "1", "gpu2"); },
               ThrowsMessage<std::runtime_error>(HasSubstr("owners.slurm_node")));
   EXPECT_EQ(Parse(Sample("plain"), "1", "an-alias").gpus.size(), 2U);
+  EXPECT_FALSE(Parse(Sample("plain"), "1", "an-alias").names_node);
+  EXPECT_TRUE(Parse(text, "1", "gpu02").names_node);
 }
 
 TEST(SlurmAnswer, TakesTheFormsOfLaterReleases) {

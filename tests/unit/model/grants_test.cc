@@ -96,6 +96,10 @@ TEST_F(GpuNames, SlurmsPositionsFollowGresConfOrTheSetting) {
   EXPECT_THAT(Give({"0"}, "3"), IsEmpty());
   EXPECT_THAT(doubt, HasSubstr("Slurm and NVML mean different GPUs"));
 
+  SetOrder({.kind = Kind::kUnclear, .doubt = "gres.conf includes another file"});
+  EXPECT_THAT(Give({"0"}, "6"), IsEmpty());
+  EXPECT_THAT(doubt, HasSubstr("includes another file"));
+
   SetOrder({Kind::kSetting, {"GPU-D", "nvidia2"}});
   EXPECT_THAT(Give({"0", "slurm-1"}, "4"), ElementsAre("C", "D"));
 

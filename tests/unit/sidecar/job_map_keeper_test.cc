@@ -32,7 +32,12 @@ class JobMapKeeperTest : public testing::Test {
   void StartKubelet(const std::string& reply) {
     kubelet.emplace(files / "socket", GrpcServer::Answer{.body = Framed(reply)});
   }
-  auto Names() const { return ListDirectory(files / "map"); }
+  // Without the sign of life.
+  auto Names() const {
+    auto names = ListDirectory(files / "map");
+    if (names) std::erase(*names, "gputally-kubelet");
+    return names;
+  }
   std::string Text(const std::string& name) const {
     return ReadFile(files / ("map/" + name)).value_or("absent");
   }
@@ -62,6 +67,7 @@ TEST_F(JobMapKeeperTest, APodThatEndsIsGoneAtOnce) {
   kubelet->Set({.body = Framed("")});
   ASSERT_TRUE(keeper.Refresh(kStart + 4s));
   EXPECT_THAT(Names(), Optional(IsEmpty()));
+  EXPECT_EQ(Text("gputally-kubelet"), "until=1000064\n");
 }
 
 TEST_F(JobMapKeeperTest, ARestartedKubeletLosesNothingWhileItLearnsOfItsPods) {

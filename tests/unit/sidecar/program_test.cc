@@ -32,7 +32,7 @@ TEST(Sidecar, OnceWritesFilesThatEveryUserMayRead) {
   const Outcome outcome = RunCommand(command);
   ASSERT_EQ(outcome.status, 0) << outcome;
   EXPECT_THAT(kubelet.last_request(), HasSubstr(":path: /v1.PodResourcesLister/List\n"));
-  EXPECT_THAT(ListDirectory(files / "map"), Optional(SizeIs(6)));
+  EXPECT_THAT(ListDirectory(files / "map"), Optional(SizeIs(7)));
   for (const auto& [name, mode] :
        {std::pair("map", 0755), {"map/GPU-00000000-0000-0000-0000-000000000004", 0644}}) {
     struct stat status{};
@@ -68,7 +68,7 @@ TEST(Sidecar, LogsEachTroubleOnceAndLeavesTheMapWhenStopped) {
   EXPECT_THAT(Split(log, "\n"),
               ElementsAre(HasSubstr("gRPC status 14: not yet"), HasSubstr("answers; 1 GPU"),
                           AllOf(HasSubstr("pod nlp/b"), HasSubstr("odd\\x0"))));
-  EXPECT_THAT(ListDirectory(files / "map"), Optional(ElementsAre("nvidia0")));
+  EXPECT_THAT(ListDirectory(files / "map"), Optional(ElementsAre("gputally-kubelet", "nvidia0")));
 }
 
 TEST(Sidecar, AWrongCallIsOneLineAndStatusTwo) {
