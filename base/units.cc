@@ -65,6 +65,11 @@ std::string FormatAge(double seconds) {
   return FormatDuration(std::chrono::seconds(whole < 60 ? whole : whole - whole % 60));
 }
 
+std::string FormatSpan(double seconds) {
+  if (seconds >= 60 || seconds < 0.001) return FormatAge(seconds);
+  return seconds < 1 ? fmt::format("{:.0f}ms", 1000 * seconds) : fmt::format("{:.3g}s", seconds);
+}
+
 std::optional<uint64_t> ParseSize(std::string_view text) {
   const std::optional<double> number = TakeNumber(text);
   std::string unit(Trim(text));

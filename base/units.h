@@ -18,6 +18,9 @@ std::string FormatDuration(std::chrono::microseconds duration);
 // For people: "40s", "12m", "3h20m".
 std::string FormatAge(double seconds);
 
+// The same, but finer from a millisecond to a minute: "250ms", "1.5s".
+std::string FormatSpan(double seconds);
+
 // Reads "512MiB", "1.5G" or "40GB" as bytes. K, M, G and T alone are powers of 1024, as in Slurm.
 // A unit is required; "B" is one.
 std::optional<uint64_t> ParseSize(std::string_view text);

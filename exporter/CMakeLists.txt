@@ -16,6 +16,10 @@ target_link_libraries(gputally_control PUBLIC gputally_supervisor nlohmann_json:
 gputally_box(overview overview)
 target_link_libraries(gputally_overview PUBLIC gputally_model gputally_base
                       PRIVATE gputally_metrics)
+file(READ overview/page.js page_script)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS overview/page.js)
+file(CONFIGURE OUTPUT generated/page_script.inc CONTENT "R\"js(@page_script@)js\"\n" @ONLY)
+target_include_directories(gputally_overview PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 
 gputally_box(commands commands)
 target_link_libraries(gputally_commands

@@ -35,8 +35,20 @@ std::vector<Event> Node::Review(Moment now) {
   accounting_.grants().Tie(devices_);
   std::vector<Event> events = devices_.TakeEvents();
   if (changed || !events.empty()) FollowAll();
-  for (Event& event : events) event.owners = accounting_.OwnersAt(event.uuid, event.time);
+  for (Event& event : events) {
+    event.owners = accounting_.OwnersAt(event.uuid, event.time);
+    NoteFault(event);
+  }
   return events;
+}
+
+void Node::NoteFault(const Event& event) {
+  if (event.kind == NameOf(EventKind::kFault)) struck_[{event.uuid, event.reason}] = event.owners;
+}
+
+std::vector<Owner> Node::OwnersStruckBy(const Gpu& gpu, const Fault& fault) const {
+  const auto owners = struck_.find({gpu.identity.uuid, std::string(NameOf(fault.reason))});
+  return owners == struck_.end() ? std::vector<Owner>() : owners->second;
 }
 
 void Node::FollowAll() {

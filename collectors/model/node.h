@@ -1,7 +1,9 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "model/accounting/accounting.h"
@@ -54,6 +56,10 @@ class Node {
   // See Devices::Review. Returns what has happened since the previous call, with who was there.
   std::vector<Event> Review(Moment now);
 
+  // Notes who was on the GPU, if the event is the start of a fault. Review does so for its own.
+  void NoteFault(const Event& event);
+  std::vector<Owner> OwnersStruckBy(const Gpu& gpu, const Fault& fault) const;
+
   // Moves on to `now`, and forgets the owners that have expired by then.
   void Advance(Time now);
 
@@ -66,6 +72,7 @@ class Node {
   Devices devices_;
   Accounting accounting_;
   Scheduler scheduler_;
+  std::map<std::pair<std::string, std::string>, std::vector<Owner>> struck_;  // By UUID and reason.
 };
 
 }  // namespace gputally

@@ -133,11 +133,14 @@ void AddMarkBusy(CommandSet& set) {
 }
 
 void AddStatus(CommandSet& set) {
-  Subcommand& command = set.AddClient("status", "Show each GPU's health, load, owners and leases");
-  const auto json = AddSwitch(command, "--json", "Print JSON");
-  const auto watch = AddSwitch(command, "--watch", "Show it anew every second");
-  command.action =
-      Succeeding([&set, json, watch] { PrintStatus(set.Load().settings, *json, *watch); });
+  Subcommand& command = set.AddClient(
+      "status", "Show which GPUs are free, what is wrong, and who has them", {"--path.procfs"});
+  const auto status = std::make_shared<StatusOptions>();
+  command.options.add_flag("--json", status->json, "Print JSON");
+  command.options.add_flag("--processes", status->processes,
+                           "Put pids and commands in the JSON too");
+  command.options.add_flag("--watch", status->watch, "Show it anew every second");
+  command.action = Succeeding([&set, status] { PrintStatus(set.Load().settings, *status); });
 }
 
 void AddJobOptions(CLI::App& options, Job& job) {

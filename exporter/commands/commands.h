@@ -18,7 +18,14 @@ void Serve(const Settings& settings);
 
 void PrintMetrics(const Settings& settings);
 void PrintDevices(const Settings& settings, bool json);
-void PrintStatus(const Settings& settings, bool json, bool watch);
+
+struct StatusOptions {
+  bool json = false;
+  bool processes = false;  // For JSON; the text always has them.
+  bool watch = false;
+};
+
+void PrintStatus(const Settings& settings, const StatusOptions& options);
 
 // Prints the verdict's line, and returns the exit status. It never throws, and ends the process
 // rather than take more than a second.

@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <cmath>
 #include <cstdlib>
 #include <thread>
 
 #include "base/dates.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "commands/commands.h"
 #include "commands/output.h"
 #include "commands/receipt_text.h"
@@ -52,7 +54,13 @@ Json FetchUntilNow(const Settings& settings, const ReceiptQuery& query) {
   while (true) {
     const Duration waited = std::chrono::floor<Duration>(Clock::now() - start);
     Json answer = Fetch(settings, query);
-    if (answer.at("lag_seconds") <= Seconds(waited) || waited > kLongestWait) return answer;
+    const double missing = answer.at("lag_seconds").get<double>() - Seconds(waited);
+    if (missing <= 0) return answer;
+    if (waited > kLongestWait) {
+      Say(fmt::format("up to {} of the latest use is not counted yet",
+                      FormatAge(std::ceil(missing))));
+      return answer;
+    }
     std::this_thread::sleep_for(kAskEvery);
   }
 }

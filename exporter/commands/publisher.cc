@@ -1,15 +1,12 @@
 #include "commands/publisher.h"
 
-#include "base/log.h"
 #include "control/health_service.h"
 #include "metrics/text_format.h"
-#include "overview/page.h"
 
 namespace gputally {
 namespace {
 
 constexpr char kMetricsType[] = "text/plain; version=0.0.4; charset=utf-8";
-constexpr char kHtmlType[] = "text/html; charset=utf-8";
 constexpr char kStalled[] = "gputally's main loop has stalled";
 constexpr Duration kStallTime = std::chrono::seconds(30);
 constexpr Duration kMaxRenderGap = std::chrono::seconds(1);
@@ -23,7 +20,7 @@ Publisher::Publisher(EventLoop& loop, Supervisor& supervisor, const Settings& se
       catalog_(settings.compat.dcgm),
       max_age_(settings.collect.interval + std::max(settings.collect.timeout, kStallTime)),
       timer_(loop, [this] { Render(); }),
-      post_(loop.Poster()) {
+      pages_(loop, supervisor, settings.collect.interval) {
   Render();
 }
 
@@ -35,7 +32,6 @@ void Publisher::Render() {
   {
     const std::scoped_lock lock(mutex_);
     verdict_ = Judge(node.devices(), supervisor_.ready());
-    overview_is_current_ = false;
   }
   if (outdated_) return;
   std::shared_ptr<const Document> metrics = MakeDocument(kMetricsType, RenderText(catalog_, node));
@@ -60,7 +56,7 @@ void Publisher::Publish(std::shared_ptr<const Document> metrics, Time rendered, 
 }
 
 Response Publisher::Respond(std::string_view path) {
-  if (path == "/") return Overview();
+  if (std::optional<Response> page = pages_.Respond(path)) return std::move(*page);
   const std::scoped_lock lock(mutex_);
   const bool stalled = Clock::now() - rendered_ > max_age_;
   if (path == "/metrics") return stalled ? TextResponse(503, kStalled) : Response{200, metrics_};
@@ -73,34 +69,6 @@ Response Publisher::Respond(std::string_view path) {
   if (path == "/-/ready")
     return ready_ ? TextResponse(200, "ready") : TextResponse(503, "starting");
   return TextResponse(404, "no such page; the metrics are at /metrics");
-}
-
-// Few people look at it, so it is rendered only when asked for, and once a change at most.
-Response Publisher::Overview() {
-  std::unique_lock lock(mutex_);
-  if (Clock::now() - rendered_ > max_age_) overview_is_current_ = false;
-  if (!overview_is_current_ && !overview_asked_) {
-    post_([this] { RefreshOverview(); });
-    overview_asked_ = true;
-  }
-  const bool answered = overview_rendered_.wait_for(lock, std::chrono::seconds(1),
-                                                    [this] { return !overview_asked_; });
-  if (!answered || !overview_) return {503, MakeDocument(kHtmlType, RenderOverviewUnavailable())};
-  return {200, overview_};
-}
-
-void Publisher::RefreshOverview() {
-  std::shared_ptr<const Document> overview;
-  try {
-    overview = MakeDocument(kHtmlType, RenderOverview(supervisor_.Snapshot()));
-  } catch (const std::exception& error) {
-    log::Error("cannot render the page at /: {}", error.what());
-  }
-  const std::scoped_lock lock(mutex_);
-  overview_ = std::move(overview);
-  overview_is_current_ = true;  // A failure too stands until the next change.
-  overview_asked_ = false;
-  overview_rendered_.notify_all();
 }
 
 }  // namespace gputally

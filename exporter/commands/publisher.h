@@ -1,12 +1,12 @@
 #pragma once
 
 #include <algorithm>
-#include <condition_variable>
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <string_view>
 
+#include "commands/page_publisher.h"
 #include "config/settings.h"
 #include "http/response.h"
 #include "loop/event_loop.h"
@@ -34,8 +34,6 @@ class Publisher {
 
  private:
   void Publish(std::shared_ptr<const Document> metrics, Time rendered, bool ready);
-  Response Overview();
-  void RefreshOverview();
 
   Supervisor& supervisor_;
   std::function<void()> on_ready_;
@@ -44,17 +42,13 @@ class Publisher {
   Duration min_render_gap_{};
   bool outdated_ = false;
   EventLoop::Timer timer_;
-  std::function<void(EventLoop::Task)> post_;
+  PagePublisher pages_;
 
   std::mutex mutex_;  // For all below.
   std::shared_ptr<const Document> metrics_;
   Time rendered_;
   bool ready_ = false;
   Verdict verdict_;
-  std::shared_ptr<const Document> overview_;
-  bool overview_is_current_ = false;
-  bool overview_asked_ = false;
-  std::condition_variable overview_rendered_;
 };
 
 }  // namespace gputally

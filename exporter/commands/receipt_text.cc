@@ -47,7 +47,7 @@ std::string NumberOf(const Json& gpu) {
                      Printable(profile.get<std::string>(), 32));
 }
 
-void AddFindingsOn(const Json& gpu, std::vector<std::string>& findings) {
+void AddFindingsOn(const Json& gpu, double stopped, std::vector<std::string>& findings) {
   const auto find = [&](const std::string& what) {
     findings.push_back(fmt::format("GPU {} {}.", NumberOf(gpu), what));
   };
@@ -57,12 +57,13 @@ void AddFindingsOn(const Json& gpu, std::vector<std::string>& findings) {
   const double present = number("present_seconds");
   const bool is_whole = gpu.at("mig_profile").is_null();
   // Nothing is known of the time in which the GPU was not read.
-  const bool observed = number("observed_seconds") >= (1 - kNotable) * present;
+  const double known = is_whole ? number("observed_seconds") : present;
+  const bool observed = known >= (1 - kNotable) * (present + stopped);
   const double busy = number("busy_ratio");
   const double total = number("memory_total_bytes");
   const double memory = total > 0 ? number("peak_memory_bytes") / total : 0;
 
-  if (gpu.at("had_process") == false && number("busy_seconds") == 0 && (observed || !is_whole)) {
+  if (gpu.at("had_process") == false && number("busy_seconds") == 0 && observed) {
     find("was never used");
   } else if (is_whole && observed && busy <= kIdleBelow && memory >= kNotable) {
     find(fmt::format("held {}, but did next to no work", Size(gpu.at("peak_memory_bytes"))));
@@ -76,13 +77,14 @@ void AddFindingsOn(const Json& gpu, std::vector<std::string>& findings) {
   if (number("throttled_seconds") >= std::max(1.0, kNotable * present))
     find("was slowed by power or heat for " + FormatAge(number("throttled_seconds")));
   if (memory >= kNearlyFull) find("came close to running out of memory");
-  if (number("estimated_busy_seconds") > 0) {
+  if (number("estimated_busy_seconds") > kIdleBelow * number("busy_seconds")) {
     find(fmt::format("was shared, so {} of the busy time and its energy is an estimate",
                      Percent(number("estimated_busy_seconds") / number("busy_seconds"))));
   }
-  if (is_whole && !observed && present - number("observed_seconds") >= 2) {
+  // A board in MIG mode has no busy time at all.
+  if (!observed && known > 0 && present - known >= 2) {
     find(fmt::format("went unobserved for {}, which counts as held but not as busy",
-                     FormatAge(present - number("observed_seconds"))));
+                     FormatAge(present - known)));
   }
 }
 
@@ -102,34 +104,46 @@ void AddEventFindings(const Json& receipt, std::vector<std::string>& findings) {
   }
 }
 
-Row RowOf(const Json& gpu) {
-  const auto right = [](std::string text) { return Cell{.text = std::move(text), .right = true}; };
-  return {{NumberOf(gpu)},
-          {Printable(gpu.at("name").get<std::string>(), 64)},
-          right(FormatAge(gpu.at("held_seconds"))),
-          right(Percent(gpu.at("busy_ratio"))),
-          right(Size(gpu.at("peak_memory_bytes")) + " / " + Size(gpu.at("memory_total_bytes"))),
-          right(Energy(gpu.at("energy_joules"))),
-          right(FormatAge(gpu.at("throttled_seconds"))),
-          right(Percent(gpu.at("sm_active_ratio"))),
-          right(Percent(gpu.at("tensor_active_ratio")))};
+std::vector<std::string> CellsOf(const Json& gpu) {
+  return {NumberOf(gpu),
+          Printable(gpu.at("name").get<std::string>(), 64),
+          FormatAge(gpu.at("held_seconds")),
+          Percent(gpu.at("busy_ratio")),
+          Size(gpu.at("peak_memory_bytes")) + " / " + Size(gpu.at("memory_total_bytes")),
+          Energy(gpu.at("energy_joules")),
+          FormatAge(gpu.at("throttled_seconds")),
+          Percent(gpu.at("sm_active_ratio")),
+          Percent(gpu.at("tensor_active_ratio"))};
 }
 
 }  // namespace
 
 std::vector<std::string> FindingsIn(const Json& receipt) {
   std::vector<std::string> findings;
-  for (const Json& gpu : receipt.at("gpus")) AddFindingsOn(gpu, findings);
+  const double stopped = receipt.at("stopped_seconds");
+  for (const Json& gpu : receipt.at("gpus")) AddFindingsOn(gpu, stopped, findings);
+  if (stopped >= 2) {
+    findings.push_back(fmt::format("gputally was stopped for {} of the job, which is not counted.",
+                                   FormatAge(stopped)));
+  }
   AddEventFindings(receipt, findings);
   return findings;
 }
 
+std::vector<std::vector<std::string>> ReceiptCells(const Json& receipt) {
+  std::vector<std::vector<std::string>> cells = {
+      {"GPU", "NAME", "HELD", "BUSY", "PEAK MEMORY", "ENERGY", "THROTTLED", "SM", "TENSOR"}};
+  for (const Json& gpu : receipt.at("gpus")) cells.push_back(CellsOf(gpu));
+  return cells;
+}
+
 std::string ReceiptText(const Json& receipt) {
-  std::vector<Row> rows = {{{"GPU", Colour::kBold}, {"NAME", Colour::kBold}}};
-  for (const char* title : {"HELD", "BUSY", "PEAK MEMORY", "ENERGY", "THROTTLED", "SM", "TENSOR"}) {
-    rows.front().push_back({title, Colour::kBold, true});
+  std::vector<Row> rows;
+  for (const std::vector<std::string>& cells : ReceiptCells(receipt)) {
+    const Colour colour = rows.empty() ? Colour::kBold : Colour::kNone;
+    Row& row = rows.emplace_back();
+    for (const std::string& text : cells) row.push_back({text, colour, /*right=*/row.size() >= 2});
   }
-  for (const Json& gpu : receipt.at("gpus")) rows.push_back(RowOf(gpu));
   const WallTime start = TimeOf(receipt, "start_timestamp_seconds");
   const WallTime end = TimeOf(receipt, "end_timestamp_seconds");
   const std::vector<std::string> findings = FindingsIn(receipt);

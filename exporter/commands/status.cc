@@ -1,18 +1,24 @@
+// gputally status.
+
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
+#include <ctime>
+#include <future>
+#include <memory>
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "base/file.h"
 #include "base/text.h"
-#include "base/units.h"
+#include "base/workers.h"
 #include "commands/commands.h"
 #include "commands/output.h"
-#include "commands/table.h"
+#include "commands/status_screen.h"
 #include "control/client.h"
-#include "model/gpu_state.h"
-#include "supervisor/owner_json.h"
+#include "sources/host/proc_stat.h"
 
 namespace gputally {
 namespace {
@@ -21,102 +27,69 @@ using Json = nlohmann::ordered_json;
 
 constexpr Duration kWatchPeriod = std::chrono::seconds(1);
 constexpr std::string_view kClearScreen = "\x1b[H\x1b[2J";
-constexpr size_t kMaxOwnersShown = 8;
+// Reading a command line blocks while its process is stuck in the driver.
+constexpr Duration kPatienceWithCommands = std::chrono::milliseconds(500);
+constexpr size_t kMaxCommandBytes = 4096;
 
-std::string Text(const Json& json) { return Printable(json.get<std::string>(), 64); }
-std::string Size(const Json& bytes) {
-  return bytes.is_null() ? "-" : FormatSize(bytes.get<double>());
+// Null if the caller may not read it, or sees another process under that pid.
+Json CommandOf(const std::string& directory, uint64_t start_ticks) {
+  const std::optional<ProcStat> stat = ParseProcStat(ReadFile(directory + "/stat").value_or(""));
+  if (!stat || stat->start_time != start_ticks) return nullptr;
+  std::string command = ReadFile(directory + "/cmdline").value_or("").substr(0, kMaxCommandBytes);
+  std::ranges::replace(command, '\0', ' ');
+  return Trim(command).empty() ? Json() : Json(Trim(command));
 }
 
-std::string Age(const Json& seconds) { return FormatAge(seconds.get<double>()); }
-
-std::string WhoIs(const Json& owner) {
-  const std::string who = Who(OwnerFrom(owner));
-  return owner.contains("mig_instance") ? who + " mig_instance=" + owner["mig_instance"].dump()
-                                        : who;
+double AgeOf(uint64_t start_ticks) {
+  timespec uptime{};
+  clock_gettime(CLOCK_BOOTTIME, &uptime);
+  const double started =
+      static_cast<double>(start_ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
+  return std::max(0.0, static_cast<double>(uptime.tv_sec) - started);
 }
 
-std::vector<std::string> Tenants(const Json& gpu) {
-  std::vector<std::string> lines;
-  for (const Json& owner : gpu.at("owners")) {
-    const bool absent = owner.at("processes") == 0;
-    lines.push_back(fmt::format("{}: {}, held {}", WhoIs(owner),
-                                absent ? "no process" : Size(owner.at("memory_bytes")),
-                                Age(owner.at("held_seconds"))));
-    if (owner.value("idle_memory_bytes", Json()) > 0)
-      lines.back() += ", idle with that memory for " + Age(owner.at("idle_seconds"));
+// The daemon knows no command line. They are read here, with the caller's privileges.
+void AddCommands(Json& processes, const std::string& procfs, Workers& readers) {
+  std::vector<std::future<Json>> commands(processes.size());
+  for (size_t i = 0; i < processes.size(); ++i) {
+    Json& process = processes[i];
+    const Json start = process.at("start_ticks");
+    process.erase("start_ticks");
+    process["age_seconds"] = start.is_null() ? Json() : Json(AgeOf(start));
+    if (start.is_null()) continue;
+    const auto command = std::make_shared<std::promise<Json>>();
+    const std::string directory = fmt::format("{}/{}", procfs, process.at("pid").get<int>());
+    std::future<Json> future = command->get_future();
+    if (readers.Run(
+            [command, directory, start] { command->set_value(CommandOf(directory, start)); }))
+      commands[i] = std::move(future);
   }
-  for (const Json& lease : gpu.at("leases")) {
-    const Json& memory = lease.at("memory_bytes");
-    lines.push_back(fmt::format(
-        "{}lease of {}{}, for {}", lease.at("exclusive") == true ? "exclusive " : "", WhoIs(lease),
-        memory == 0 ? "" : ", " + Size(memory), Age(lease.at("age_seconds"))));
+  const Time deadline = Clock::now() + kPatienceWithCommands;
+  for (size_t i = 0; i < processes.size(); ++i) {
+    const bool read =
+        commands[i].valid() && commands[i].wait_until(deadline) == std::future_status::ready;
+    processes[i]["command"] = read ? commands[i].get() : Json();
   }
-  if (lines.size() > kMaxOwnersShown) {
-    const size_t hidden = lines.size() - (kMaxOwnersShown - 1);
-    lines.resize(kMaxOwnersShown);
-    lines.back() = fmt::format("and {} more; see --json", hidden);
-  }
-  if (lines.empty()) lines.emplace_back("-");
-  return lines;
-}
-
-Row Summary(const Json& gpu) {
-  std::vector<std::string> reasons;
-  for (const Json& reason : gpu.at("unhealthy_reasons")) reasons.push_back(Text(reason));
-  const Json& load = gpu.at("recent_busy_ratio");
-  const Json& idle = gpu.at("held_idle_seconds");
-  Cell busy{load.is_null() ? "-" : fmt::format("{:.0f}%", load.get<double>() * 100)};
-  if (gpu.value("state", Json()) == NameOf(GpuState::kStalled))
-    busy = {busy.text + " stalled", Colour::kYellow};
-  return {{gpu.at("gpu").dump()},
-          {Text(gpu.at(gpu.at("name").get<std::string>().empty() && gpu.contains("pci_bus_id")
-                           ? "pci_bus_id"
-                           : "name"))},
-          reasons.empty() ? Cell{"ok", Colour::kGreen} : Cell{Join(reasons, ","), Colour::kRed},
-          busy,
-          {Size(gpu.at("memory_used_bytes")) + " / " + Size(gpu.at("memory_total_bytes"))},
-          idle.is_null() || idle < 1 ? Cell{"-"} : Cell{Age(idle), Colour::kYellow},
-          {}};
-}
-
-std::string Screen(const Json& status) {
-  const Json& driver = status.at("driver");
-  const bool up = !driver.at("version").is_null();
-  const auto detail = driver.at("detail").get<std::string>();
-  std::string text = "Driver " + Text(driver.at(up ? "version" : "status"));
-  if (!up && !detail.empty()) text += ": " + Printable(detail);
-  if (const int waiting = status.at("waiting_jobs").get<int>(); waiting > 0) {
-    text += fmt::format(", {} job{} waiting", waiting, waiting == 1 ? "" : "s");
-  }
-  if (status.at("gpus").empty()) return text + "\nNo GPUs.\n";
-
-  std::vector<Row> rows(1);
-  for (const char* title : {"GPU", "NAME", "HEALTH", "BUSY 1m", "MEMORY", "HELD IDLE", "OWNERS"}) {
-    rows.front().push_back({title, Colour::kBold});
-  }
-  for (const Json& gpu : status.at("gpus")) {
-    Row row = Summary(gpu);
-    for (std::string& line : Tenants(gpu)) {
-      row.back().text = std::move(line);
-      rows.push_back(std::exchange(row, Row(rows.front().size())));
-    }
-  }
-  return text + "\n" + Table(rows);
 }
 
 }  // namespace
 
-void PrintStatus(const Settings& settings, bool json, bool watch) {
+void PrintStatus(const Settings& settings, const StatusOptions& options) {
+  Workers readers(16, 65'536);
   const auto fetch = [&] {
-    const Json status = Json::parse(ControlClient(settings.control.socket).Ask({"status"}));
-    return json ? status.dump(watch ? -1 : 2, ' ', true) + '\n' : Screen(status);
+    std::vector<std::string> request = {"status"};
+    if (options.processes || !options.json) request.emplace_back("processes");
+    Json status = Json::parse(ControlClient(settings.control.socket).Ask(request));
+    if (status.contains("processes"))
+      AddCommands(status["processes"], settings.path.procfs, readers);
+    if (!options.json) return StatusScreen(status);
+    return status.dump(options.watch ? -1 : 2, ' ', true, Json::error_handler_t::replace) + '\n';
   };
   std::string text = fetch();
-  const bool redraws = watch && !json && isatty(STDOUT_FILENO) != 0;
+  const bool redraws = options.watch && !options.json && isatty(STDOUT_FILENO) != 0;
   while (true) {
     Print(std::string(redraws ? kClearScreen : "") + text);
-    if (!watch) return;
+    if (!options.watch) return;
     std::this_thread::sleep_for(kWatchPeriod);
     try {
       text = fetch();

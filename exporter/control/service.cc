@@ -8,6 +8,7 @@
 #include "control/protocol.h"
 #include "control/refusal.h"
 #include "control/status.h"
+#include "loop/now.h"
 #include "model/devices/pci_address.h"
 
 namespace gputally {
@@ -85,7 +86,7 @@ ControlService::Reply ControlService::Handle(const Caller& caller, std::string_v
       {"mark-busy", "DEVICE DURATION [POOL]", 2, 3, false, &ControlService::MarkBusy},
       {"lease", "[pool=P] [gpus=N] [memory=BYTES] [visible=UUID,...] [exclusive] [wait]", 0, 6,
        false, &ControlService::Lease},
-      {"status", "", 0, 0, false, &ControlService::Status},
+      {"status", "[processes]", 0, 1, false, &ControlService::Status},
       {"pause", "[DURATION]", 0, 1, true, &ControlService::Pause},
       {"resume", "", 0, 0, true, &ControlService::Resume},
       {"clear-fault", "GPU [explain]", 1, 2, true, &ControlService::ClearFault},
@@ -168,8 +169,9 @@ ControlService::Reply ControlService::Lease(const Caller& caller, Words words) {
   return std::nullopt;
 }
 
-ControlService::Reply ControlService::Status(const Caller&, Words) {
-  return "ok " + StatusJson(supervisor_.Snapshot());
+ControlService::Reply ControlService::Status(const Caller&, Words words) {
+  if (!words.empty() && words[0] != "processes") Refuse("usage: status [processes]");
+  return "ok " + StatusJson(supervisor_.Snapshot(), WallNow(), /*with_processes=*/!words.empty());
 }
 
 ControlService::Reply ControlService::Pause(const Caller& caller, Words words) {

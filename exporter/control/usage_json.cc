@@ -79,6 +79,7 @@ Json ReceiptJson(const Receipt& receipt) {
           {"start_timestamp_seconds", UnixSeconds(receipt.job.start)},
           {"end_timestamp_seconds", UnixSeconds(receipt.job.end)},
           {"running", receipt.job.running},
+          {"stopped_seconds", receipt.job.stopped_seconds},
           {"gpus", gpus},
           {"events", Json::parse(EventsJson(receipt.events))}};
 }

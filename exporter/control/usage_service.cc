@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <memory>
 #include <utility>
 
 #include "base/text.h"
@@ -91,11 +92,18 @@ void UsageService::SendReceipt(const Caller& caller, Words words) {
          });
 }
 
-void UsageService::Answer(const Caller& caller, UsageKeeper::Reading reading) {
+void UsageService::Answer(const Caller& caller, Reading reading) {
   supervisor_.keeper().SaveIfChanged();
-  supervisor_.usage().Read(std::move(reading), [this, caller](bool succeeded,
-                                                              const std::string& text) {
-    server_.Reply(caller.connection, succeeded ? "ok " + text : "error " + Printable(text, 1000));
+  supervisor_.usage().AfterSaving([this, caller, reading = std::move(reading)](bool saved) {
+    const auto reply = std::make_shared<std::string>("ok ");
+    supervisor_.usage().Read(
+        [reading, reply, saved](sqlite::Connection& database) {
+          *reply += reading(database, saved);
+        },
+        [this, caller, reply](const std::string& failure) {
+          server_.Reply(caller.connection,
+                        failure.empty() ? *reply : "error " + Printable(failure, 1000));
+        });
   });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -25,7 +26,10 @@ class UsageService {
   void SendReceipt(const Caller& caller, Words words);
 
  private:
-  void Answer(const Caller& caller, UsageKeeper::Reading reading);
+  // `is_current` tells whether all bills until the request are in the database.
+  using Reading = std::function<std::string(sqlite::Connection&, bool is_current)>;
+
+  void Answer(const Caller& caller, Reading reading);
 
   Supervisor& supervisor_;
   ControlServer& server_;

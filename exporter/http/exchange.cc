@@ -19,10 +19,6 @@ constexpr size_t kFirstPieceBytes = 64U << 10U;
 constexpr size_t kPieceBytes = 256U << 10U;
 constexpr std::chrono::seconds kSendTimeout(10);
 
-constexpr std::string_view kPagePolicy =
-    "Content-Security-Policy: default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
-    "base-uri 'none'; form-action 'none'\r\n";
-
 bool SameWord(std::string_view a, std::string_view b) {
   return a.size() == b.size() && strncasecmp(a.data(), b.data(), a.size()) == 0;
 }
@@ -87,8 +83,7 @@ bool Exchange::Send(const Response& response, std::string_view more_headers) con
       "Connection: close\r\n"
       "{}{}{}\r\n",
       response.status, mg_get_response_code_text(nullptr, response.status), document.content_type,
-      body.size(), gzip ? "Content-Encoding: gzip\r\n" : "",
-      document.content_type.starts_with("text/html") ? kPagePolicy : "", more_headers);
+      body.size(), gzip ? "Content-Encoding: gzip\r\n" : "", document.headers, more_headers);
   if (method() == "HEAD") body = {};
 
   const auto take = [&body](size_t bytes) {

@@ -1,10 +1,10 @@
-#include "overview/gpu_card.h"
-
-#include <algorithm>
-#include <tuple>
+#include <functional>
 #include <vector>
 
 #include "base/units.h"
+#include "model/gpu_state.h"
+#include "model/standing.h"
+#include "overview/sections.h"
 #include "overview/widgets.h"
 
 namespace gputally {
@@ -12,34 +12,27 @@ namespace {
 
 using enum Reading;
 
-constexpr size_t kMaxRows = 8;
+// With more, the list scrolls, and is headed by their number.
+constexpr size_t kFewOwners = 4;
 
 constexpr std::pair<Reading, std::string_view> kThrottles[] = {
     {kThrottledSwPowerCap, "at its power cap"}, {kThrottledSwThermal, "slowed by heat"}};
 
-std::string Explain(const Gpu& gpu, Reason reason) {
+Html Notes(const Node& node, const Gpu& gpu, Standing standing) {
+  const auto note = [&](const Html& text) {
+    return Html(R"(<p class="note {}">{}</p>)", ToneOf(standing), text);
+  };
+  if (standing == Standing::kFree || standing == Standing::kInUse) return {};
+  if (standing == Standing::kHeldIdle) {
+    return note(
+        Html("Held but idle for {}", FormatAge(node.accounting().TotalsOf(gpu).held_idle_seconds)));
+  }
+  const bool by_fault = standing == Standing::kUnhealthy || standing == Standing::kDrained;
+  Html notes = by_fault ? Html() : note(Html("{}", TermOf(standing).meaning));
   for (const GpuHealth::Problem& problem : gpu.health.problems()) {
-    if (problem.fault.reason == reason) return Explain(problem.fault);
-  }
-  return std::string(TermOf(reason).meaning);
-}
-
-Html Verdict(const Gpu& gpu) {
-  if (!gpu.up()) return Html(R"(<span class="verdict bad">Down</span>)");
-  if (!gpu.healthy()) return Html(R"(<span class="verdict bad">Unhealthy</span>)");
-  if (gpu.condition == GpuCondition::kAsleep) return Html(R"(<span class="verdict">Asleep</span>)");
-  return Html(R"(<span class="verdict good">Healthy</span>)");
-}
-
-Html Notes(const Node& node, const Gpu& gpu) {
-  Html notes;
-  for (const Reason reason : gpu.UnhealthyReasons()) {
-    notes +=
-        Html(R"(<p class="note bad"><code>{}</code> {}</p>)", NameOf(reason), Explain(gpu, reason));
-  }
-  if (IsHeldIdle(node, gpu)) {
-    notes += Html(R"(<p class="note warn">Held but idle for {}</p>)",
-                  FormatAge(node.accounting().TotalsOf(gpu).held_idle_seconds));
+    const Reason reason = problem.fault.reason;
+    if (reason == Reason::kDown || reason == Reason::kMissing) continue;
+    notes += note(Html("<code>{}</code> {}", NameOf(reason), Explain(problem.fault)));
   }
   return notes;
 }
@@ -82,86 +75,74 @@ Html Load(const Node& node, const Gpu& gpu, Duration plot_span) {
               gpu.instances.size(), gpu.instances.size() == 1 ? "" : "s", Vitals(gpu), instances);
 }
 
-Html Who(const Owner& owner, int instance = kWholeGpu) {
-  Html who("<b><bdi>{}</bdi></b>", owner.user.empty() ? "somebody" : owner.user);
-  const auto add = [&](std::string_view kind, const std::string& name) {
-    if (!name.empty()) who += Html(R"( <span class="tag">{} <bdi>{}</bdi></span>)", kind, name);
-  };
-  for (const OwnerLabel& label : kOwnerLabels) {
-    if (label.part != &Owner::user) add(label.title, owner.*label.part);
-  }
-  if (instance != kWholeGpu) add("MIG", std::to_string(instance));
-  return who;
+Html OwnerRow(const Node& node, const Gpu& gpu, const Tenant& tenant,
+              const Ledger::Account& account) {
+  const Charge& total = account.total;
+  const Html who = Who(tenant.owner, tenant.instance);
+  const bool hoards = IdleMemoryOf(node, gpu, account) > 0;
+  return Html(
+      R"(<li class="owner" data-key="{}">{}<small>{} · here for {}{}</small></li>)",
+      std::hash<std::string>()(who.text()), who,
+      total.processes == 0 ? "no process" : SizeText(total.memory),
+      FormatAge(Seconds(node.now() - account.came.value_or(node.now()))),
+      hoards ? Html(R"( · <span class="warn">idle for {}</span>)", FormatAge(account.idle_seconds))
+             : Html());
 }
 
-// The first few of `items`, each made into a list item by `show`.
-template <typename Item, typename Show>
-Html FirstFew(const std::vector<Item>& items, std::string_view noun, const Show& show) {
+Html LeaseRow(const Node& node, const Allocation& lease) {
+  return Html(R"(<li class="lease" data-key="{}">{} {}<small>{}granted {} ago</small></li>)",
+              lease.start->time_since_epoch().count(),
+              lease.exclusive ? "Exclusive lease:" : "Lease:",
+              Who(node.accounting().Published(lease.owner)),
+              lease.memory > 0 ? SizeText(static_cast<double>(lease.memory)) + " asked · " : "",
+              FormatAge(Seconds(node.now() - *lease.start)));
+}
+
+Html Holders(const Node& node, const Gpu& gpu, Standing standing) {
+  const auto owners = OwnersOn(node, gpu);
   Html rows;
-  const size_t shown = std::min(items.size(), kMaxRows);
-  for (size_t i = 0; i < shown; ++i) rows += show(items[i]);
-  if (shown < items.size()) {
-    rows += Html(R"(<li class="dim">and {}</li>)",
-                 CountText(items.size() - shown, fmt::format("more {}", noun)));
+  for (const auto* entry : owners) rows += OwnerRow(node, gpu, entry->first, entry->second);
+  for (const Allocation& lease : node.scheduler().leases().On(gpu.identity.uuid)) {
+    rows += LeaseRow(node, lease);
   }
-  return rows;
+  if (rows.empty() && (standing == Standing::kFree || standing == Standing::kInUse ||
+                       !node.accounting().enabled())) {
+    rows = Html(R"(<li class="dim">{}</li>)", !node.accounting().enabled()  ? "Owners are off"
+                                              : standing == Standing::kFree ? "Nobody holds it"
+                                                                            : "Owners not known");
+  }
+  if (owners.size() <= kFewOwners) return Html("<ul>{}</ul>", rows);
+  return Html(R"(<h3>{}</h3><ul class="scroll" tabindex="0">{}</ul>)",
+              CountText(owners.size(), "owner"), rows);
 }
 
-Html Owners(const Node& node, const Gpu& gpu) {
-  using Entry = Ledger::Accounts::value_type;
-  std::vector<const Entry*> present;
-  for (const Entry& entry : node.accounting().AccountsOn(gpu)) {
-    if (entry.second.total.processes) present.push_back(&entry);
-  }
-  // The most memory first.
-  std::ranges::sort(present, [](const Entry* a, const Entry* b) {
-    return std::tie(b->second.total.memory, a->first) < std::tie(a->second.total.memory, b->first);
-  });
-  return FirstFew(present, "owner", [](const Entry* entry) {
-    const auto& [tenant, account] = *entry;
-    const Charge& total = account.total;
-    return Html(R"(<li class="owner">{}<small>{} · {}held {}</small></li>)",
-                Who(tenant.owner, tenant.instance),
-                total.processes == 0 ? "no process" : SizeText(total.memory),
-                account.has_busy ? Html("busy {} · ", FormatAge(total.busy)) : Html(),
-                FormatAge(total.held));
-  });
-}
-
-Html LeasesOn(const Node& node, const Gpu& gpu) {
-  return FirstFew(
-      node.scheduler().leases().On(gpu.identity.uuid), "lease", [&](const Allocation& lease) {
-        return Html(
-            R"(<li class="lease">{} {}<small>{}granted {} ago</small></li>)",
-            lease.exclusive ? "Exclusive lease:" : "Lease:",
-            Who(node.accounting().Published(lease.owner)),
-            lease.memory > 0 ? SizeText(static_cast<double>(lease.memory)) + " asked · " : "",
-            FormatAge(Seconds(node.now() - *lease.start)));
-      });
-}
-
-Html Holders(const Node& node, const Gpu& gpu) {
-  Html rows = Owners(node, gpu);
-  rows += LeasesOn(node, gpu);
-  if (rows.empty()) {
-    rows = Html(R"(<li class="dim">{}</li>)", !node.accounting().enabled() ? "Owners are off"
-                                              : gpu.tally[kProcesses] == 0 ? "Nobody holds it"
-                                                                           : "Owners not known");
-  }
-  return Html("<ul>{}</ul>", rows);
+Html GpuCard(const Node& node, const Gpu& gpu, Duration plot_span) {
+  const GpuIdentity& identity = gpu.identity;
+  const Standing standing = StandingOf(node, gpu);
+  return Html(R"(<article class="card{0}" id="gpu-{1}"><div class="pair"><h2>GPU {1}</h2>)"
+              R"(<span class="verdict {2}">{3}</span></div><p class="model">{4}</p>{5}{6}{7}{8})"
+              R"(<footer><code>{9}</code> <code>{10}</code></footer></article>)"
+              "\n",
+              IsSick(standing) ? " sick" : "", gpu.number, ToneOf(standing), TitleOf(standing),
+              identity.name, Load(node, gpu, plot_span), Memory(Html("Memory"), gpu.tally),
+              Notes(node, gpu, standing), Holders(node, gpu, standing), identity.uuid,
+              identity.pci_bus_id);
 }
 
 }  // namespace
 
-Html GpuCard(const Node& node, const Gpu& gpu, Duration plot_span) {
-  const GpuIdentity& identity = gpu.identity;
-  return Html(R"(<article class="card{}"><div class="pair"><h2>GPU {}</h2>{}</div>)"
-              R"(<p class="model">{}</p>{}{}{}{})"
-              R"(<footer><code>{}</code> <code>{}</code></footer></article>)"
-              "\n",
-              gpu.healthy() ? "" : " sick", gpu.number, Verdict(gpu), identity.name,
-              Load(node, gpu, plot_span), Memory(Html("Memory"), gpu.tally), Notes(node, gpu),
-              Holders(node, gpu), identity.uuid, identity.pci_bus_id);
+Html GpuCards(const Node& node) {
+  if (node.devices().AllGpus().empty()) {
+    return Html(
+        R"(<section class="card empty" id="no-gpus"><h2>No GPUs</h2><p>{} Any that come need no )"
+        R"(restart. Host and scheduler <a href="metrics">metrics</a> are served all the same.</p></section>)",
+        node.devices().pci_gpus() == 0 ? "There is no NVIDIA GPU on the PCI bus."
+                                       : "The driver shows none.");
+  }
+  const Duration span = PlotSpan(node);
+  Html cards;
+  for (const Gpu* gpu : node.devices().AllGpus()) cards += GpuCard(node, *gpu, span);
+  return Html(R"(<section class="gpus" id="gpus">{}</section>)", cards);
 }
 
 }  // namespace gputally

@@ -9,12 +9,12 @@ inline constexpr std::string_view kOverviewStyle = R"css(
   --page: #f3f4f7; --card: #fff; --text: #1a2029; --dim: #5c6675; --rule: #dfe3e9;
   --track: #edf0f4; --accent: #2264c4; --area: #2970d640;
   --good: #11703c; --good-tint: #e2f5e9; --warn: #8a5300; --warn-tint: #fdf1d7;
-  --bad: #b92318; --bad-tint: #fde9e7 }
+  --bad: #b92318; --bad-tint: #fde9e7; --used-tint: #e6eefb }
 @media (prefers-color-scheme: dark) { :root {
   --page: #0f1319; --card: #191f28; --text: #e5e9ef; --dim: #98a3b3; --rule: #2e3744;
   --track: #232b36; --accent: #6aa8ff; --area: #5a9cf845;
   --good: #62d494; --good-tint: #163324; --warn: #f2bd5a; --warn-tint: #382c12;
-  --bad: #ff8d84; --bad-tint: #41201e } }
+  --bad: #ff8d84; --bad-tint: #41201e; --used-tint: #1b2b44 } }
 * { box-sizing: border-box; margin: 0; padding: 0; min-width: 0 }
 body { max-width: 1500px; margin: auto; padding: 16px clamp(10px, 2vw, 24px);
   background: var(--page); color: var(--text); font: 14px/1.4 system-ui, sans-serif;
@@ -22,6 +22,7 @@ body { max-width: 1500px; margin: auto; padding: 16px clamp(10px, 2vw, 24px);
 a { color: var(--accent) }
 h1 { font-size: 22px }
 h2 { font-size: 15px }
+h3 { margin-top: 8px; font-size: 13px }
 code { font: 12px ui-monospace, monospace }
 small { display: block; font-size: 12px }
 small, footer, dt, header p, .dim, .model, .axis, .tile h2 { color: var(--dim) }
@@ -34,20 +35,40 @@ header p { justify-content: flex-start }
 .good { color: var(--good); --tint: var(--good-tint) }
 .warn { color: var(--warn); --tint: var(--warn-tint) }
 .bad { color: var(--bad); --tint: var(--bad-tint) }
+.used { color: var(--accent); --tint: var(--used-tint) }
+.calm { --tint: var(--track) }
 .card, .tile { padding: 12px 14px; border: 1px solid var(--rule); border-radius: 10px;
   background: var(--card); overflow: hidden }
 
 .tiles { display: flex; flex-wrap: wrap; gap: 12px }
-.tile { flex: 1 1 140px }
+.tile { flex: 1 1 100px }
 .tile h2 { font-size: 13px; font-weight: 500 }
 .tile > b { font-size: 24px }
 .host { flex: 2.4 1 290px }
-.bar { position: relative; height: 6px; margin: 4px 0; border-radius: 3px;
-  background: var(--track) }
-.bar i { display: block; height: 100%; border-radius: 3px; background: var(--accent) }
-.bad .bar i { background: var(--bad) }
-.bar b { position: absolute; top: -3px; width: 2px; height: 12px; margin-left: -2px;
-  background: var(--text) }
+.bar { display: block; width: 100%; height: 6px; margin: 4px 0; border-radius: 3px;
+  background: var(--track); fill: var(--accent); overflow: visible }
+.bad .bar { fill: var(--bad) }
+.bar line { stroke: var(--text); stroke-width: 2 }
+
+#old { position: sticky; top: 0; z-index: 1; margin-bottom: 10px; padding: 10px 14px;
+  border-radius: 10px; background: var(--bad); color: var(--card); font-weight: 600 }
+#old:empty { display: none }
+.old main { filter: grayscale(1); opacity: .6 }
+
+#glance h2 { font-size: 18px }
+#healthy { flex: none }
+#glance nav { display: grid; gap: 6px; margin-top: 8px;
+  grid-template-columns: repeat(auto-fill, minmax(clamp(76px, 10.5%, 150px), 1fr)) }
+.chip { padding: 4px 7px; border-radius: 7px; background: var(--tint); font-size: 13px;
+  text-decoration: none }
+.chip, .chip small { overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
+.chip small { min-height: 1.4em }
+.chip.calm { color: var(--dim) }
+.chip.good { outline: 2px solid; outline-offset: -2px; font-weight: 600 }
+.chip:focus-visible { outline: 2px solid var(--text) }
+.banner.calm { border: 1px solid var(--rule); background: var(--card) }
+.trouble em { color: var(--text); font-style: normal }
+.trouble small { margin-top: 3px }
 
 .gpus { display: grid; gap: 12px;
   grid-template-columns: repeat(auto-fit, minmax(min(100%, 290px), 1fr)) }
@@ -81,6 +102,36 @@ li { margin-top: 6px }
 .tag bdi { color: var(--text) }
 .card footer { padding-top: 6px; border-top: 1px solid var(--rule) }
 .card footer code { display: block; font-size: 10.5px; user-select: all }
+
+.scroll { max-height: 280px; overflow: auto }
+ol { padding-left: 28px }
+table { width: 100%; border-collapse: collapse; font-size: 13px }
+th, td { padding: 3px 0 3px 10px; border-top: 1px solid var(--rule); text-align: right;
+  white-space: nowrap }
+th:first-child { min-width: 4em; padding-left: 0; text-align: left; white-space: normal }
+tbody th { font-weight: 500 }
+thead th { position: sticky; top: 0; border: 0; background: var(--card); color: var(--dim);
+  font-size: 12px; font-weight: 500 }
+thead th::first-letter { text-transform: uppercase }
+.halves, .figures, .pools { display: grid; gap: 12px;
+  grid-template-columns: repeat(auto-fit, minmax(min(100%, 440px), 1fr)) }
+.figures { gap: 12px 28px; margin: 10px 0 6px }
+.pools { gap: 0 28px; grid-template-columns: repeat(auto-fill, minmax(min(100%, 280px), 1fr)) }
+.choices { display: flex; flex-wrap: wrap; align-items: baseline; gap: 6px 12px; font-size: 13px }
+.choices nav { display: flex; border-radius: 7px; background: var(--track) }
+.choices nav a { padding: 4px 9px; border-radius: 7px; color: inherit; text-decoration: none }
+.choices nav [aria-current=true] { background: var(--accent); color: var(--card) }
+figure svg { display: block; width: 100%; height: 170px; overflow: visible }
+figure path { stroke: var(--rule); vector-effect: non-scaling-stroke }
+figure rect { fill: var(--colour) }
+th i { display: inline-block; width: 9px; height: 9px; margin-right: 6px; border-radius: 2px;
+  background: var(--colour) }
+.c0 { --colour: #3b7dd8 } .c1 { --colour: #e8923a } .c2 { --colour: #2fa584 }
+.c3 { --colour: #a66bd0 } .c4 { --colour: #d9658f } .c5 { --colour: #c2b232 }
+.c6 { --colour: #8a94a3 }
+details { margin-top: 6px; font-size: 13px }
+details[open] { padding-bottom: 6px; border-bottom: 1px solid var(--rule) }
+summary { cursor: pointer }
 
 .cuda dl { columns: 290px; column-gap: 32px; font-size: 13px }
 .cuda .pair { padding: 3px 0; border-top: 1px solid var(--rule); break-inside: avoid }

@@ -1,8 +1,10 @@
 #include "overview/widgets.h"
 
 #include <algorithm>
+#include <cctype>
 #include <vector>
 
+#include "base/dates.h"
 #include "base/units.h"
 
 namespace gputally {
@@ -53,11 +55,68 @@ std::string CountText(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string SinceText(WallTime time, WallTime now) {
+  const std::string text = FormatLocalTime(time).substr(0, 16);
+  const bool today = FormatLocalTime(now).starts_with(text.substr(0, 10));
+  return fmt::format("{} ({} ago)", today ? text.substr(11) : text,
+                     FormatAge(std::max(0.0, Seconds(now - time))));
+}
+
+std::string TitleOf(Standing standing) {
+  if (standing == Standing::kMig) return "MIG";
+  std::string title(NameOf(standing));
+  std::ranges::replace(title, '_', ' ');
+  title.front() = static_cast<char>(std::toupper(title.front()));
+  return title;
+}
+
+std::string_view ToneOf(Standing standing) {
+  using enum Standing;
+  if (standing == kFree) return "good";
+  if (standing == kInUse) return "used";
+  if (standing == kHeldIdle || standing == kStalled || standing == kDrained) return "warn";
+  return IsSick(standing) ? "bad" : "calm";
+}
+
+Html Tag(std::string_view kind, const std::string& name) {
+  return name.empty() ? Html() : Html(R"( <span class="tag">{} <bdi>{}</bdi></span>)", kind, name);
+}
+
+Html Who(const Owner& owner, int instance) {
+  Html who("<b><bdi>{}</bdi></b>", owner.user.empty() ? "somebody" : owner.user);
+  for (const OwnerLabel& label : kOwnerLabels) {
+    if (label.part != &Owner::user) who += Tag(label.title, owner.*label.part);
+  }
+  if (instance != kWholeGpu) who += Tag("MIG", std::to_string(instance));
+  return who;
+}
+
+Html Who(const std::vector<Owner>& owners) {
+  Html all;
+  for (const Owner& owner : owners) all += Html("{}{}", all.empty() ? "" : ", ", Who(owner));
+  return all;
+}
+
+const std::string& ShortName(const Owner& owner) {
+  if (!owner.k8s_namespace.empty()) return owner.k8s_namespace;
+  return owner.has_user() || owner.slurm_job.empty() ? owner.user : owner.slurm_job;
+}
+
+Html Table(const std::vector<std::string_view>& titles, const Html& rows) {
+  Html head;
+  for (const std::string_view title : titles) head += Html("<th>{}</th>", title);
+  return Html(R"(<div class="scroll" tabindex="0"><table><thead><tr>{}</tr></thead>)"
+              "<tbody>{}</tbody></table></div>",
+              head, rows);
+}
+
 Html Bar(std::optional<double> part, std::optional<double> whole, std::optional<double> mark) {
   if (!part || whole.value_or(0) <= 0) return {};
   const auto percent = [&](double value) { return std::clamp(100 * value / *whole, 0.0, 100.0); };
-  return Html(R"(<div class="bar"><i style="width:{:.1f}%"></i>{}</div>)", percent(*part),
-              mark ? Html(R"(<b style="left:{:.1f}%"></b>)", percent(*mark)) : Html());
+  return Html(R"(<svg class="bar"><rect width="{:.1f}%" height="6" rx="3"/>{}</svg>)",
+              percent(*part),
+              mark ? Html(R"(<line x1="{0:.1f}%" x2="{0:.1f}%" y1="-3" y2="9"/>)", percent(*mark))
+                   : Html());
 }
 
 Duration PlotSpan(const Node& node) {

@@ -119,7 +119,7 @@ UniqueFd LockDirectory(const std::string& directory) {
   if (!lock) Fail("open " + path, error);
   if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
   if (errno != EWOULDBLOCK) Fail("lock " + path, errno);
-  throw std::runtime_error("another gputally has it locked; stop that one, or set state.directory");
+  throw LockedOut("another gputally has it locked; stop that one, or set state.directory");
 }
 
 bool StillLocks(const UniqueFd& lock, const std::string& directory) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <stdexcept>
 #include <string>
 
 #include "base/unique_fd.h"
@@ -19,7 +20,13 @@ std::string DatabaseIn(const std::string& directory);
 // 0 for a file that is not there.
 uint64_t SizeOf(const std::string& path);
 
-// Keeps other daemons out of the directory until the descriptor is closed.
+class LockedOut : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Keeps other daemons out of the directory until the descriptor is closed. Throws LockedOut if
+// another has it.
 UniqueFd LockDirectory(const std::string& directory);
 // False once the lock's file has been removed, for another daemon could then make its own.
 bool StillLocks(const UniqueFd& lock, const std::string& directory);

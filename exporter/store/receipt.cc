@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <tuple>
 #include <utility>
 
 #include "store/schema.h"
@@ -19,7 +20,8 @@ constexpr Duration kLongestRequeue = std::chrono::days(7);
 constexpr Duration kLongestHandOver = std::chrono::minutes(10);
 // The Xid that kills a job can be dated a little after its last process was seen.
 constexpr Duration kAftermath = std::chrono::seconds(2);
-constexpr size_t kMaxEvents = 100;
+// A GPU that hangs is a fault only after its job was last seen, which then still counts as running.
+constexpr Duration kLongestSilence = std::chrono::minutes(2);
 
 // Newest first.
 template <typename... Values>
@@ -79,6 +81,7 @@ void Merge(JobRecord& whole, const JobRecord& part) {
   whole.start = std::min(whole.start, part.start);
   whole.end = std::max(whole.end, part.end);
   whole.running |= part.running;
+  if (part.id != whole.id) whole.stopped_seconds += part.stopped_seconds;
   for (const OwnerLabel& label : kOwnerLabels) {
     if (whole.owner.*label.part != part.owner.*label.part) (whole.owner.*label.part).clear();
   }
@@ -97,22 +100,19 @@ bool IsTrouble(const Event& event) {
 
 void AddEvents(sqlite::Connection& database, const JobRecord& part, const std::string& uuid,
                std::vector<Event>& events) {
-  // A GPU that hangs is a fault only after its job was last seen, which then still counts as
-  // running.
-  const WallTime until = part.running ? WallTime::max() : part.end + kAftermath;
+  const WallTime until = part.end + (part.running ? kLongestSilence : kAftermath);
   for (Event& event : SelectEvents(database, {.since = part.start, .gpu = uuid, .until = until})) {
-    if (events.size() < kMaxEvents && IsTrouble(event) && std::ranges::count(events, event) == 0)
+    // Only the first of a kind, so that a flood of one Xid hides no other.
+    const auto is_alike = [&](const Event& other) {
+      return std::tie(other.uuid, other.kind, other.reason, other.code) ==
+             std::tie(event.uuid, event.kind, event.reason, event.code);
+    };
+    if (IsTrouble(event) && std::ranges::none_of(events, is_alike))
       events.push_back(std::move(event));
   }
 }
 
-}  // namespace
-
-std::optional<Receipt> SelectReceipt(sqlite::Connection& database, const ReceiptQuery& query) {
-  if (!HasUsageTables(database)) return std::nullopt;
-  const std::vector<JobRecord> parts = PartsOf(database, query);
-  if (parts.empty()) return std::nullopt;
-
+Receipt ReceiptFor(sqlite::Connection& database, const std::vector<JobRecord>& parts) {
   Receipt receipt{.job = parts.front()};
   std::map<int64_t, BilledDevice> devices = SelectDevices(database);
   Statement uses = database.Prepare("SELECT * FROM job_devices WHERE job_id = ?");
@@ -126,6 +126,22 @@ std::optional<Receipt> SelectReceipt(sqlite::Connection& database, const Receipt
   }
   std::ranges::sort(receipt.events, {}, &Event::time);
   return receipt;
+}
+
+}  // namespace
+
+std::optional<Receipt> SelectReceipt(sqlite::Connection& database, const ReceiptQuery& query) {
+  if (!HasUsageTables(database)) return std::nullopt;
+  const std::vector<JobRecord> parts = PartsOf(database, query);
+  return parts.empty() ? std::nullopt : std::optional(ReceiptFor(database, parts));
+}
+
+std::vector<Receipt> SelectLatestReceipts(sqlite::Connection& database, int count) {
+  std::vector<Receipt> receipts;
+  if (!HasUsageTables(database)) return receipts;
+  Statement rows = database.Prepare("SELECT * FROM jobs ORDER BY id DESC LIMIT ?");
+  for (rows.With(count); rows.Step();) receipts.push_back(ReceiptFor(database, {JobIn(rows)}));
+  return receipts;
 }
 
 }  // namespace gputally

@@ -21,10 +21,13 @@ struct ReceiptQuery {
 struct Receipt {
   JobRecord job;  // With the labels that all of those share.
   std::map<BilledDevice, DeviceUse> uses;
-  std::vector<Event> events;  // The Xids and faults of its GPUs while it ran, oldest first.
+  std::vector<Event>
+      events;  // The Xids and faults of its GPUs while it ran: the first of each, in order.
 };
 
 // Nothing if there is no such job.
 std::optional<Receipt> SelectReceipt(sqlite::Connection& database, const ReceiptQuery& query);
+// Of the jobs that started last, newest first, with each run and each container apart.
+std::vector<Receipt> SelectLatestReceipts(sqlite::Connection& database, int count);
 
 }  // namespace gputally

@@ -77,7 +77,8 @@ CREATE TABLE jobs (
   namespace TEXT NOT NULL,
   pod TEXT NOT NULL,
   container TEXT NOT NULL,
-  unit TEXT NOT NULL
+  unit TEXT NOT NULL,
+  stopped_seconds REAL NOT NULL DEFAULT 0
 );
 CREATE INDEX jobs_by_user ON jobs (user);
 CREATE INDEX jobs_by_slurm_job ON jobs (slurm_job) WHERE slurm_job != '';

@@ -24,7 +24,9 @@ struct StoreOptions {
 struct StoreContents {
   HealthRecord health;
   StoredUsage usage;
-  std::string directory;  // The one in use, which this daemon has now locked.
+  std::vector<Event> fault_events;  // Those with which the standing faults began.
+  std::string directory;            // The one in use, which this daemon has now locked.
+  bool taken_over = false;  // From another daemon, which has been billing while this one waited.
 };
 
 // The database that outlives the daemon. One thread of its own does all that touches the disk, and

@@ -128,6 +128,18 @@ std::vector<Event> SelectEvents(sqlite::Connection& database, const EventQuery& 
   return events;
 }
 
+std::vector<Event> SelectFaultEvents(sqlite::Connection& database, const HealthRecord& record) {
+  std::vector<Event> events;
+  for (const KnownGpu& gpu : record.gpus) {
+    for (const Fault& fault : gpu.faults) {
+      std::ranges::move(
+          SelectEvents(database, {.since = fault.since, .gpu = gpu.uuid, .until = fault.since}),
+          std::back_inserter(events));
+    }
+  }
+  return events;
+}
+
 int64_t NextEventId(sqlite::Connection& database) {
   return database.Number("SELECT coalesce(max(id), 0) + 1 FROM events");
 }

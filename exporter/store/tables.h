@@ -16,6 +16,8 @@ void ReplaceRecord(sqlite::Connection& database, const HealthRecord& record);
 
 // Oldest first. Leaves out an owner's label that this release does not know.
 std::vector<Event> SelectEvents(sqlite::Connection& database, const EventQuery& query);
+// The events of each GPU at the times at which its faults began.
+std::vector<Event> SelectFaultEvents(sqlite::Connection& database, const HealthRecord& record);
 
 int64_t NextEventId(sqlite::Connection& database);
 // Replaces all events from `first_id` on, so that to repeat it stores nothing twice.

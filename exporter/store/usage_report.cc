@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 
+#include "base/dates.h"
 #include "base/text.h"
 #include "base/usage_error.h"
 #include "store/schema.h"
@@ -17,27 +18,29 @@ namespace gputally {
 namespace {
 
 using sqlite::Statement;
-using Date = std::chrono::year_month_day;
 
-std::string MonthOf(const Date& date) {
-  return fmt::format("{:04}-{:02}", int{date.year()}, unsigned{date.month()});
+// "2026-12-25 14:00", of a quarter that has been moved to local time.
+std::string HourOf(Quarter local) {
+  const auto day = std::chrono::floor<std::chrono::days>(local);
+  const std::chrono::year_month_day date(day);
+  return fmt::format("{:04}-{:02}-{:02} {:02}:00", int{date.year()}, unsigned{date.month()},
+                     unsigned{date.day()},
+                     std::chrono::floor<std::chrono::hours>(local - day).count());
 }
 
 // The keys that are not an owner's labels.
 struct PlaceKey {
   std::string_view name;
-  std::string (*value)(const BilledDevice&, const Date&);
+  std::string (*value)(const BilledDevice&, Quarter local);
 };
 
 constexpr PlaceKey kPlaceKeys[] = {
-    {"gpu", [](const BilledDevice& device, const Date&) { return std::to_string(device.number); }},
-    {"uuid", [](const BilledDevice& device, const Date&) { return device.uuid; }},
-    {kMigProfileKey, [](const BilledDevice& device, const Date&) { return device.mig_profile; }},
-    {"day",
-     [](const BilledDevice&, const Date& date) {
-       return fmt::format("{}-{:02}", MonthOf(date), unsigned{date.day()});
-     }},
-    {"month", [](const BilledDevice&, const Date& date) { return MonthOf(date); }},
+    {"gpu", [](const BilledDevice& device, Quarter) { return std::to_string(device.number); }},
+    {"uuid", [](const BilledDevice& device, Quarter) { return device.uuid; }},
+    {kMigProfileKey, [](const BilledDevice& device, Quarter) { return device.mig_profile; }},
+    {"hour", [](const BilledDevice&, Quarter local) { return HourOf(local); }},
+    {"day", [](const BilledDevice&, Quarter local) { return HourOf(local).substr(0, 10); }},
+    {"month", [](const BilledDevice&, Quarter local) { return HourOf(local).substr(0, 7); }},
 };
 
 const OwnerLabel* LabelNamed(std::string_view name) {
@@ -133,10 +136,10 @@ class Summer {
     return entry->second;
   }
 
-  Date DateOf(Quarter quarter) const {
+  Quarter LocalOf(Quarter quarter) const {
     const auto next = query_.offsets.upper_bound(quarter);
     const Quarters offset = next == query_.offsets.begin() ? Quarters(0) : std::prev(next)->second;
-    return std::chrono::floor<std::chrono::days>(quarter + offset);
+    return quarter + offset;
   }
 
   Report::Row& RowFor(const Owner& owner, int64_t device_id, Quarter quarter) {
@@ -146,7 +149,7 @@ class Summer {
       const OwnerLabel* label = LabelNamed(key);
       values.push_back(label != nullptr ? owner.*label->part
                                         : std::ranges::find(kPlaceKeys, key, &PlaceKey::name)
-                                              ->value(devices_[device_id], DateOf(quarter)));
+                                              ->value(devices_[device_id], LocalOf(quarter)));
     }
     Report::Row& row = rows_[std::move(values)];
     if (rows_.size() > kMaxReportRows) {
@@ -166,6 +169,22 @@ class Summer {
 };
 
 }  // namespace
+
+std::map<Quarter, Quarters> LocalOffsetsBetween(Quarter since, Quarter until) {
+  constexpr Quarters kDay = std::chrono::days(1);
+  const auto offset_at = [](Quarter quarter) {
+    return std::chrono::floor<Quarters>(LocalOffsetAt(quarter));
+  };
+  std::map<Quarter, Quarters> offsets = {{since, offset_at(since)}};
+  for (Quarter day = since; day < until; day += kDay) {
+    const Quarters before = offsets.rbegin()->second;
+    if (offset_at(day + kDay) == before) continue;
+    Quarter change = day;
+    while (offset_at(change) == before) change += Quarters(1);
+    offsets[change] = offset_at(day + kDay);
+  }
+  return offsets;
+}
 
 std::vector<std::string> ReportKeys() {
   std::vector<std::string> keys;

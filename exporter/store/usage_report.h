@@ -40,6 +40,9 @@ struct Report {
   double dropped_seconds = 0;
 };
 
+// ReportQuery::offsets, for the time zone of this process.
+std::map<Quarter, Quarters> LocalOffsetsBetween(Quarter since, Quarter until);
+
 std::vector<std::string> ReportKeys();
 // Throws UsageError for a key that is unknown or comes twice.
 void CheckReportKeys(const std::vector<std::string>& keys);

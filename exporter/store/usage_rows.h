@@ -33,7 +33,8 @@ inline JobRecord JobIn(const sqlite::Statement& row) {
                     .array_task = row.Text(7)},
           .start = row.Time(1),
           .end = row.Time(2),
-          .running = row.Int(3) != 0};
+          .running = row.Int(3) != 0,
+          .stopped_seconds = row.Real(12)};
 }
 
 // By id.

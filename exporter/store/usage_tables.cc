@@ -42,14 +42,15 @@ void PutJobs(sqlite::Connection& database, const UsageBatch& batch) {
   // An update of an indexed column rewrites a page of its index even if the value stays, so most
   // batches make do with the first statement.
   Statement extend = database.Prepare(
-      "UPDATE jobs SET start_unix_us = ?2, end_unix_us = ?3 WHERE id = ?1 AND "
+      "UPDATE jobs SET start_unix_us = ?2, end_unix_us = ?3, stopped_seconds = ?13 "
+      "WHERE id = ?1 AND "
       "(running, user, account, slurm_job, array_task, namespace, pod, container, unit) = "
       "(?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)");
   Statement put = database.Prepare(
-      "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) "
+      "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13) "
       "ON CONFLICT (id) DO UPDATE SET (start_unix_us, end_unix_us, running, user, account, "
-      "slurm_job, array_task, namespace, pod, container, unit) = "
-      "(?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)");
+      "slurm_job, array_task, namespace, pod, container, unit, stopped_seconds) = "
+      "(?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)");
   for (const auto& [id, job] : batch.jobs) {
     if (id == JobRecord::kNobody) continue;
     const JobRecord& record = job.record;
@@ -58,7 +59,7 @@ void PutJobs(sqlite::Connection& database, const UsageBatch& batch) {
       statement
           ->With(id, record.start, record.end, record.running, owner.user, owner.account,
                  owner.slurm_job, owner.array_task, owner.k8s_namespace, owner.pod, owner.container,
-                 owner.unit)
+                 owner.unit, record.stopped_seconds)
           .Step();
       if (database.ChangedRows() > 0) break;
     }

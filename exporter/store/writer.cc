@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <exception>
 #include <iterator>
 #include <random>
 #include <utility>
@@ -75,6 +76,9 @@ bool Writer::Attempt(const std::function<void()>& action) {
     return true;
   } catch (const sqlite::Error& error) {
     Fail(error, /*from_sqlite=*/true);
+  } catch (const LockedOut& error) {
+    was_locked_out_ = true;
+    Fail(error, /*from_sqlite=*/false);
   } catch (const std::exception& error) {
     Fail(error, /*from_sqlite=*/false);
   }
@@ -103,10 +107,20 @@ void Writer::Open() {
   // the stored faults even if nothing can be written.
   std::optional<sqlite::Connection> stored = OpenAtRest(path_);
   if (on_open_) {
-    StoreContents contents{.directory = directory_};
-    if (stored) contents = {SelectRecord(*stored), SelectStoredUsage(*stored), directory_};
+    StoreContents contents{.directory = directory_, .taken_over = was_locked_out_};
+    std::exception_ptr damage;
+    if (stored) {
+      contents.health = SelectRecord(*stored);
+      try {
+        contents.usage = SelectStoredUsage(*stored);
+        contents.fault_events = SelectFaultEvents(*stored, contents.health);
+      } catch (const sqlite::Damaged&) {
+        damage = std::current_exception();  // What could be read still counts.
+      }
+    }
     if (!record_) record_ = contents.health;
     std::exchange(on_open_, nullptr)(std::move(contents));
+    if (damage) std::rethrow_exception(damage);
   }
   stored.reset();
   // SQLite would open such a file for reading, and give its mode to a new -wal and -shm.

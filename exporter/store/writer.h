@@ -50,6 +50,7 @@ class Writer {
   std::string directory_;
   std::string path_;
   UniqueFd lock_;
+  bool was_locked_out_ = false;
   std::optional<sqlite::Connection> database_;
 
   std::optional<HealthRecord> record_;  // Kept once written, for a database that replaces this one.

@@ -1,5 +1,10 @@
 #include "supervisor/counter_file.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <ctime>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "base/file.h"
@@ -14,11 +19,18 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kFormatVersion = 1;
 constexpr size_t kMaxFileBytes = 64U << 20U;
+constexpr time_t kMaxAgeSeconds = 900;
 
 Json ToJson(const Charge& charge) {
   return {{"held_seconds", charge.held},
           {"busy_seconds", charge.busy},
           {"energy_joules", charge.joules}};
+}
+
+Json ToJson(Time time) { return std::chrono::floor<Duration>(time.time_since_epoch()).count(); }
+
+std::optional<Time> TimeFrom(const Json& json) {
+  return json.is_null() ? std::nullopt : std::optional(Time(Duration(json.get<int64_t>())));
 }
 
 Charge ChargeFrom(const Json& json) {
@@ -33,13 +45,13 @@ std::string EncodeCounters(const Ledger::Books& books, const std::string& boot_i
   Json all = Json::array();
   for (const auto& [uuid, accounts] : books) {
     for (const auto& [tenant, account] : accounts) {
-      const auto shown_from = std::chrono::floor<Duration>(account.shown_from.time_since_epoch());
       all.push_back({{"uuid", uuid},
                      {"instance", tenant.instance},
                      {"owner", LabelsOf(tenant.owner)},
                      {"total", ToJson(account.total)},
                      {"opening", ToJson(account.opening)},
-                     {"shown_from_monotonic_us", shown_from.count()},
+                     {"shown_from_monotonic_us", ToJson(account.shown_from)},
+                     {"came_monotonic_us", account.came ? ToJson(*account.came) : Json()},
                      {"has_busy", account.has_busy},
                      {"has_energy", account.has_energy}});
     }
@@ -49,6 +61,11 @@ std::string EncodeCounters(const Ledger::Books& books, const std::string& boot_i
 }
 
 Ledger::Books LoadCounters(const std::string& path, const std::string& boot_id) {
+  // A daemon that could not write or remove the file, or never opened the store, has served more.
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0 || std::time(nullptr) - status.st_mtime > kMaxAgeSeconds ||
+      access(std::filesystem::path(path).parent_path().c_str(), W_OK) != 0)
+    return {};
   const std::optional<std::string> text = ReadFile(path, kMaxFileBytes);
   // A power cut can leave it empty.
   if (!text || text->empty()) return {};
@@ -61,7 +78,8 @@ Ledger::Books LoadCounters(const std::string& path, const std::string& boot_id) 
           .total = ChargeFrom(each.at("total")),
           .has_busy = each.at("has_busy"),
           .has_energy = each.at("has_energy"),
-          .shown_from = Time(Duration(each.at("shown_from_monotonic_us").get<int64_t>())),
+          .came = TimeFrom(each.at("came_monotonic_us")),
+          .shown_from = TimeFrom(each.at("shown_from_monotonic_us")).value_or(Time()),
           .opening = ChargeFrom(each.at("opening"))};
     }
     return books;

@@ -9,7 +9,7 @@ namespace gputally {
 
 std::string EncodeCounters(const Ledger::Books& books, const std::string& boot_id);
 
-// Nothing if the file is not there, is damaged, or is of another boot: the counters then start
+// Nothing if the file is not there, is damaged, old or of another boot: the counters then start
 // afresh, which Prometheus takes for what it is.
 Ledger::Books LoadCounters(const std::string& path, const std::string& boot_id);
 

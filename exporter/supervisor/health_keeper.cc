@@ -95,6 +95,9 @@ void HealthKeeper::FindEvents(const EventQuery& query, std::function<void(Events
     Events found;
     std::ranges::copy_if(latest_, std::back_inserter(found.events),
                          [&](const Event& event) { return query.Matches(event); });
+    if (found.events.size() > query.limit)
+      found.events.erase(found.events.begin(),
+                         found.events.end() - static_cast<ptrdiff_t>(query.limit));
     then(std::move(found));
   });
   if (!store_) return answer(std::nullopt);

@@ -1,5 +1,6 @@
 #include "supervisor/supervisor.h"
 
+#include "base/dates.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "base/version.h"
@@ -112,7 +113,8 @@ std::unique_ptr<Store> Supervisor::OpenStore(const Settings& settings) {
     Ledger::Books counters = LoadCounters(CounterKeeper::FileIn(contents.directory), boot_id);
     post([this, contents = std::move(contents), counters = std::move(counters)] {
       keeper_.Recall(contents.health);
-      usage_.Recall(contents.usage, contents.directory);
+      for (const Event& event : contents.fault_events) node_.NoteFault(event);
+      usage_.Recall(contents);
       node_.accounting().Restore(counters, Clock::now());
       counters_.KeepIn(contents.directory);
       OnChange();
@@ -135,7 +137,8 @@ const Node& Supervisor::Snapshot() {
 void Supervisor::Pause(Duration duration) {
   pause_end_.After(duration);
   if (probe_) probe_->Cancel();
-  driver_.Pause("letting go of the driver for " + FormatDuration(duration));
+  driver_.Pause("letting go of the driver for " + FormatDuration(duration) + ", until " +
+                FormatLocalTime(WallNow() + duration));
   keeper_.SaveIfChanged(/*counters_too=*/true);
 }
 
@@ -157,11 +160,14 @@ void Supervisor::ShutDown() {
   node_.accounting().Flush();
   keeper_.SaveIfChanged(/*counters_too=*/true);
   const Time deadline = Clock::now() + seconds(2);
-  const auto stored = std::make_shared<bool>();
-  usage_.AfterSaving([stored](bool) { *stored = true; });
+  const auto stored = std::make_shared<std::optional<bool>>();
+  usage_.AfterSaving([stored](bool saved) { *stored = saved; });
   loop_.RunUntil([&] { return !counters_.busy(); }, deadline);
   if (!counters_.busy()) counters_.Secure(node_.accounting().books(), [] {});
-  loop_.RunUntil([&] { return *stored && !counters_.busy() && !has_children(); }, deadline);
+  loop_.RunUntil([&] { return stored->has_value() && !counters_.busy() && !has_children(); },
+                 deadline);
+  if (store_ && *stored != true && node_.accounting().enabled())
+    log::Warning("the store has not taken the latest usage, so reports will lack it");
 }
 
 void Supervisor::Review() { keeper_.Take(node_.Review(Now())); }

@@ -31,10 +31,11 @@ UsageKeeper::UsageKeeper(EventLoop& loop, Node& node, const Settings& settings, 
   node_.accounting().StreamBillsTo([this](const Bill& bill) { Take(bill); });
 }
 
-void UsageKeeper::Recall(const StoredUsage& stored, std::string directory) {
-  directory_ = std::move(directory);
-  book_.Recall(stored, Now());
-  node_.accounting().SetUsageTotals(stored.totals);
+void UsageKeeper::Recall(const StoreContents& contents) {
+  directory_ = contents.directory;
+  if (contents.taken_over) book_ = {};
+  book_.Recall(contents.usage, Now());
+  node_.accounting().SetUsageTotals(contents.usage.totals);
   save_.Within(JobTracker::kPatienceAfterRestart);
 }
 
@@ -42,6 +43,10 @@ void UsageKeeper::Take(const Bill& bill) {
   if (!book_.Post(bill) && !std::exchange(overflowing_, true)) {
     log::Warning(
         "the store has long taken no usage; until it does, reports will lack what is used");
+  }
+  for (const Gpu& gpu : node_.devices().gpus()) {
+    if (!gpu.up())
+      book_.NoteUnwatched({gpu.number, gpu.identity.uuid, gpu.identity.name}, bill.end);
   }
   save_.Within(book_.has_usage() ? std::min(kGatherTime, interval_ / 8)
                                  : kIdleIntervals * interval_);
@@ -86,32 +91,31 @@ void UsageKeeper::AnswerWaiters() {
   }
 }
 
-void UsageKeeper::Read(Reading reading, OnRead then) {
-  if (store_ == nullptr || !node_.accounting().enabled()) {
-    throw std::runtime_error(store_ == nullptr
-                                 ? "no usage is recorded, since state.directory is empty"
-                                 : "no usage is recorded, since owners.enabled is false");
-  }
-  if (directory_.empty())
-    throw std::runtime_error("the daemon has not opened its store; see its log");
-  AfterSaving([this, reading = std::move(reading), then = std::move(then)](bool saved) {
-    const bool started =
-        readers_.Run([reading, then, saved, directory = directory_, post = loop_.Poster()] {
-          try {
-            sqlite::Connection database = OpenBesideWriter(directory);
-            post([then, text = reading(database, saved)] { then(true, text); });
-          } catch (const sqlite::Error& error) {
-            post([then, text = std::string("cannot read the store: ") + error.what()] {
-              then(false, text);
-            });
-          } catch (const std::exception& error) {
-            post([then, text = std::string(error.what())] { then(false, text); });
-          }
-          malloc_trim(0);
-        });
-    if (!started)
-      loop_.Poster()([then] { then(false, "too many reports are being made; try again"); });
+std::string UsageKeeper::WhyNoRecord() const {
+  if (store_ == nullptr) return "no usage is recorded, since state.directory is empty";
+  if (!node_.accounting().enabled()) return "no usage is recorded, since owners.enabled is false";
+  return directory_.empty() ? "the daemon has not opened its store; see its log" : "";
+}
+
+void UsageKeeper::Read(std::function<void(sqlite::Connection&)> reading,
+                       const std::function<void(const std::string&)>& then) {
+  const auto answer = [then, post = loop_.Poster()](const std::string& failure) {
+    post([then, failure] { then(failure); });
+  };
+  if (const std::string why = WhyNoRecord(); !why.empty()) return answer(why);
+  const bool started = readers_.Run([reading = std::move(reading), answer, directory = directory_] {
+    try {
+      sqlite::Connection database = OpenBesideWriter(directory);
+      reading(database);
+      answer("");
+    } catch (const sqlite::Error& error) {
+      answer(std::string("cannot read the store: ") + error.what());
+    } catch (const std::exception& error) {
+      answer(error.what());
+    }
+    malloc_trim(0);
   });
+  if (!started) answer("too many reports are being made; try again");
 }
 
 }  // namespace gputally

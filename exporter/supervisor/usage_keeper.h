@@ -17,19 +17,17 @@ namespace gputally {
 // Ties accounting to the store: it has every bill stored, and reads them back for commands.
 class UsageKeeper {
  public:
-  // Runs on another thread, and may outlive the keeper. `is_current` tells whether all bills until
-  // the call of Read are in the database.
-  using Reading = std::function<std::string(sqlite::Connection&, bool is_current)>;
-  // With the reading's result, or with why there is none.
-  using OnRead = std::function<void(bool succeeded, const std::string& text)>;
-
   // `store` is null if nothing is to be kept.
   UsageKeeper(EventLoop& loop, Node& node, const Settings& settings, Store* store);
 
-  void Recall(const StoredUsage& stored, std::string directory);
+  void Recall(const StoreContents& contents);
 
-  // Calls back later, on the loop. Throws std::runtime_error if there is nothing to read.
-  void Read(Reading reading, OnRead then);
+  // Why there is nothing to read; empty if there is.
+  std::string WhyNoRecord() const;
+  // Runs `reading` on another thread, where it may outlive the keeper. Then calls back on the loop,
+  // with why it failed or with nothing.
+  void Read(std::function<void(sqlite::Connection&)> reading,
+            const std::function<void(const std::string& failure)>& then);
   // Calls back on the loop when all bills so far are stored, or after two seconds.
   void AfterSaving(std::function<void(bool saved)> then);
 

@@ -85,6 +85,15 @@ groups:
           summary: "gputally on {{ $labels.instance }} cannot use its store, so a restart would forget faults."
           runbook: docs/alerts.md#gputallystoreunusable
 
+      - alert: GputallyAllocationsUnknown
+        expr: gputally_source_up{source=~"slurm|job_map"} == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "gputally on {{ $labels.instance }} cannot tell from {{ $labels.source }} who was given each GPU."
+          runbook: docs/alerts.md#gputallyallocationsunknown
+
   # The exporter's verdicts, not increase() of its counters: that misses a first event, and ends
   # the alert while the GPU is still unfit. One fault often gives several reasons; `unless` leaves the
   # alert of the one that says most.
@@ -355,7 +364,7 @@ groups:
 
       - alert: GputallyGpuStalled
         expr: |
-          gputally_owner_processes > 0
+          rate(gputally_owner_busy_seconds_total[5m]) > 0.1
             and on (job, instance, uuid) gputally_gpu_state{state="stalled"}
         for: 15m
         labels:

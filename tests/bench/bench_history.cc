@@ -3,13 +3,11 @@
 
 #include <fmt/core.h>
 
-#include <future>
 #include <iostream>
 #include <numeric>
 
 #include "base/text.h"
-#include "model/accounting/usage_book.h"
-#include "store/store.h"
+#include "history/history_writer.h"
 
 namespace gputally {
 namespace {
@@ -25,48 +23,21 @@ Owner OwnerOf(int job) {
           .array_task = job % 2 == 0 ? fmt::format("{}_{}", job / 100 * 100, job % 100) : ""};
 }
 
-// Its figures have fractions, as real ones do: SQLite would store whole ones in fewer bytes.
-Bill BillOf(int job, int gpu, Moment end, Duration length) {
-  const double seconds = Seconds(length) * (1 - 1e-9);
-  const Tenant tenant{.owner = OwnerOf(job)};
-  const BilledDevice device{gpu, fmt::format("GPU-{:036}", gpu), "NVIDIA H100 80GB HBM3"};
-  return {.gpu = device.uuid,
-          .start = end.wall - length,
-          .end = end.wall,
-          .charges = {{tenant,
-                       {.busy = 0.83 * seconds,
-                        .held = seconds,
-                        .joules = 531.7 * seconds,
-                        .had_process = true,
-                        .peak_memory = 61e9}}},
-          .stays = {{tenant, end.steady - length, end.steady}},
-          .reported = end,
-          .watched_seconds = seconds,
-          .devices = {
-              {kWholeGpu,
-               {device, 85e9, seconds, 0.01 * seconds, 0, seconds, 0.7 * seconds, 0.3 * seconds}}}};
-}
-
 void Fill(const std::string& directory, int jobs) {
-  Store store({directory}, [](const StoreContents&) {});
-  UsageBook book;
+  HistoryWriter writer(directory);
   const int64_t slots =
       jobs * std::accumulate(kWidths, std::end(kWidths), int64_t{0}) / std::ssize(kWidths);
   const Duration length = kYear * kGpus / slots;
   const WallTime start = std::chrono::floor<Duration>(std::chrono::system_clock::now()) - kYear;
   int64_t slot = 0;
   for (int job = 1; job <= jobs; ++job) {
-    Moment end;
     for (int i = 0; i < kWidths[job % std::size(kWidths)]; ++i, ++slot) {
-      const Duration since_start = (slot / kGpus + 1) * length;
-      end = {Time(since_start), start + since_start};
-      book.Post(BillOf(job, static_cast<int>(slot % kGpus), end, length));
+      const auto gpu = static_cast<int>(slot % kGpus);
+      const WallTime from = start + slot / kGpus * length;
+      writer.Use({gpu, fmt::format("GPU-{:036}", gpu), "NVIDIA H100 80GB HBM3"}, OwnerOf(job), from,
+                 from + length, 0.83);
     }
-    book.Expire(end.steady + JobTracker::kMemory);
-    if (job % 500 != 0 && job != jobs) continue;
-    std::promise<void> saved;
-    store.SaveUsage(book.Take(), [&] { saved.set_value(); });
-    saved.get_future().wait();
+    if (job % 500 == 0 || job == jobs) writer.Save();
   }
 }
 

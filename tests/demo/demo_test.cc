@@ -25,7 +25,7 @@ TEST(Demo, ShowsSimulatedJobsAndAFiringAlertAndCleansUpOnCtrlC) {
   ASSERT_TRUE(demo.Running()) << demo.err();
   const int exporter = std::stoi(WordAfter(demo.out(), "gputally    http://127.0.0.1:"));
   const int prometheus = std::stoi(WordAfter(demo.out(), "Prometheus  http://127.0.0.1:"));
-  const std::filesystem::path socket = WordAfter(demo.out(), "--control.socket=");
+  const std::filesystem::path socket = WordAfter(demo.out(), "GPUTALLY_CONTROL_SOCKET=");
 
   for (const char* query : {
            R"(count(gputally_gpu_info{name="Simulated H100"}) == 8)",
@@ -43,6 +43,13 @@ TEST(Demo, ShowsSimulatedJobsAndAFiringAlertAndCleansUpOnCtrlC) {
     })) << query;
   }
   EXPECT_THAT(HttpGet(exporter, "/metrics").body, Not(HasSubstr("HBM3")));
+  for (const char* text :
+       {"Free: GPU 5", ">Stalled<", "GPU 7: xid 119", "5 owners", "1 job waiting", "demo-8",
+        "Xid 31", "<rect class=\"c4\"", "encoders", "<details"}) {
+    EXPECT_TRUE(Eventually([&] {
+      return HttpGet(exporter, "/").body.find(text) != std::string::npos;
+    })) << text;
+  }
   EXPECT_TRUE(std::filesystem::exists(socket));
 
   demo.Signal(SIGINT);

@@ -16,8 +16,8 @@ struct Loss {
 };
 
 std::vector<Loss> Losses() {
-  const std::vector<std::string> gpm = {"profiled", "graphics_active", "sm_", "tensor", "fp",
-                                        "dram",     "pcie_bytes"};
+  const std::vector<std::string> gpm = {"profiled", "graphics_active", "sm_",    "tensor", "fp",
+                                        "dram",     "pcie_bytes",      "stalled"};
   return {
       {{kDeviceGetName}, {}},
       {{kDeviceGetSerial}, {}},
@@ -61,7 +61,8 @@ std::vector<Loss> Losses() {
       {{kDeviceGetGpuFabricInfo, kDeviceGetGpuFabricInfoV}, {"fabric"}},
       {{kDeviceGetEncoderUtilization}, {"encoder"}},
       {{kDeviceGetDecoderUtilization}, {"decoder"}},
-      {{kDeviceGetComputeRunningProcesses_v3, kDeviceGetComputeRunningProcesses_v2}, {"processes"}},
+      {{kDeviceGetComputeRunningProcesses_v3, kDeviceGetComputeRunningProcesses_v2},
+       {"processes", "state"}},
       {{kDeviceGetGraphicsRunningProcesses_v3, kDeviceGetGraphicsRunningProcesses_v2}, {}},
       {{kDeviceGetMPSComputeRunningProcesses_v3, kDeviceGetMPSComputeRunningProcesses_v2}, {}},
       {{kDeviceGetProcessUtilization}, {}},

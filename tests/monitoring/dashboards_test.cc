@@ -119,7 +119,6 @@ TEST(Dashboards, EveryQueryFindsDataFromTheRealExporter) {
   partitioned.AddInstance(1, "1g.10gb", 10 * kGiB);
   node.AddProcess({.pid = 100});
   partitioned.AddProcess({.pid = 100, .instance = 1});
-  node.files().Write("jobs/0", "502 user=ada account=physics\n");
   const Daemon daemon(node, {.settings = {{"collect.interval", "500ms"},
                                           {"owners.job_map_dir", node.files() / "jobs"}}});
   ASSERT_TRUE(Eventually([&] { return node.gpu(0).EventRegistrations() > 0; }));

@@ -162,7 +162,9 @@ TEST(Rules, EachAlertSeesItsFaultOnTheRealExporter) {
   wasted.gpu(0).AddProcess({.pid = 101, .busy = 1});
   wasted.gpu(0).SetBusy(1);
   wasted.gpu(0).SetActivity(nvml::kGpmGraphics, 100);
-  const Daemon wasted_daemon(wasted, {.settings = {{"collect.interval", "500ms"}}});
+  const Daemon wasted_daemon(wasted,
+                             {.settings = {{"collect.interval", "500ms"},
+                                           {"owners.job_map_dir", wasted.files() / "absent"}}});
 
   FakeNode driverless;
   driverless.RemoveLibrary();

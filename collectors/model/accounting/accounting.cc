@@ -125,7 +125,23 @@ void Accounting::StopWaiting(Time overdue) {
 }
 
 void Accounting::Restore(const Ledger::Books& earlier, Time now) {
-  if (ledger_) ledger_->Restore(earlier, now);
+  if (!ledger_) return;
+  ledger_->Restore(earlier, now);
+  for (const auto& [uuid, accounts] : ledger_->books()) {
+    for (const auto& [tenant, account] : accounts) {
+      if (account.came) job_owners_.Recall(tenant.owner, now);
+    }
+  }
+}
+
+void Accounting::SetUsageTotals(UsageTotals totals) {
+  // Those of an earlier configuration may have a label that is now to be left out.
+  std::erase_if(totals, [&](const auto& entry) {
+    const UsageKey& key = entry.first;
+    const Owner owner{.user = key.user, .k8s_namespace = key.k8s_namespace, .account = key.account};
+    return !ledger_ || Published(owner) != owner;
+  });
+  usage_totals_ = std::move(totals);
 }
 
 const Ledger::Books& Accounting::books() const {

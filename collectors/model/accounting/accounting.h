@@ -53,7 +53,7 @@ class Accounting {
   // See Ledger::Restore.
   void Restore(const Ledger::Books& earlier, Time now);
   // Sets the `usage_*` counters. They must never reset, so give only what the store has taken.
-  void SetUsageTotals(UsageTotals totals) { usage_totals_ = std::move(totals); }
+  void SetUsageTotals(UsageTotals totals);
 
   const UsageTotals& usage_totals() const { return usage_totals_; }
   const Ledger::Books& books() const;

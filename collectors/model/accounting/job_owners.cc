@@ -17,6 +17,7 @@ bool MayBelong(const Owner& process, const Allocation& job) {
     const bool unnamed = !process.pod.empty() && process.k8s_namespace.empty();
     return unnamed || (process.k8s_namespace == owner.k8s_namespace && process.pod == owner.pod);
   }
+  if (!process.pod.empty()) return false;
   const bool other_id =
       IsSluid(process.slurm_job) && job.sluid.empty() && !IsSluid(owner.slurm_job);
   if (!process.slurm_job.empty() && !other_id) return false;
@@ -51,16 +52,17 @@ std::vector<Allocation> JobOwners::Unify(Usage& usage, std::vector<Allocation>& 
   for (GpuProcess& process : usage.processes) {
     Owner& owner = process.identity.owner;
     Job* job = Find(owner);
-    if (job == nullptr) job = only_candidate(process);
+    const bool is_guess = job == nullptr;
+    if (is_guess) job = only_candidate(process);
     if (job == nullptr) continue;
     Allocation& known = job->known;
     if (IsSluid(owner.slurm_job) && known.sluid.empty()) {
       known.sluid = owner.slurm_job;
       numbers_[known.sluid] = known.owner.slurm_job;
     }
-    if (!known.owner.has_user() && owner.has_user()) {
-      known.owner.user = owner.user;
-      job->changed = true;
+    if (owner.has_user() && (!known.owner.has_user() || (job->user_is_guess && !is_guess))) {
+      job->changed |= std::exchange(known.owner.user, owner.user) != owner.user;
+      job->user_is_guess = is_guess;
     }
     members.emplace_back(&owner, job);
   }
@@ -88,11 +90,18 @@ JobOwners::Job& JobOwners::Learn(const Allocation& allocation) {
     const bool tells = label.part == &Owner::user ? allocation.owner.has_user() : !told.empty();
     if (tells && std::exchange(known, told) != told) job.changed = true;
   }
+  if (allocation.owner.has_user()) job.user_is_guess = false;
   if (!allocation.sluid.empty()) {
     job.known.sluid = allocation.sluid;
     numbers_[allocation.sluid] = allocation.owner.slurm_job;
   }
   return job;
+}
+
+void JobOwners::Recall(const Owner& owner, Time now) {
+  if (owner.slurm_job.empty() && owner.pod.empty()) return;
+  jobs_.try_emplace(owner.JobKey(),
+                    Job{.known = {.owner = owner}, .seen = now, .user_is_guess = true});
 }
 
 JobOwners::Job* JobOwners::Find(const Owner& owner) {

@@ -20,6 +20,8 @@ class JobOwners {
   // Gives one GPU's processes and allocations the owners of their jobs. Returns the jobs that are
   // new or now better known; they may have been billed under fewer labels.
   std::vector<Allocation> Unify(Usage& usage, std::vector<Allocation>& allocations, Time now);
+  // For an owner that was on a GPU before a restart.
+  void Recall(const Owner& owner, Time now);
   void Expire(Time now);
 
  private:
@@ -27,6 +29,7 @@ class JobOwners {
     Allocation known;  // Only its owner and its SLUID matter.
     Time seen;
     bool changed = true;
+    bool user_is_guess = false;  // No process in the job's own cgroup has confirmed it.
   };
 
   Job& Learn(const Allocation& allocation);

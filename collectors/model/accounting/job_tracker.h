@@ -42,12 +42,15 @@ class JobTracker {
  private:
   struct Job {
     JobRecord record;
-    std::set<std::string> gpus;  // Those that it is on.
+    std::map<std::string, Time> gpus;  // Those that it is on, and when it was last seen there.
     bool allocated = false;
+    bool recalled = false;  // From the store.
+    bool returned = false;  // Whether it has been billed since then.
     Time expires;
   };
 
   Job* Find(const Owner& owner, const Charge& charge, Visit visit);
+  Job* FindUnallocated(const std::string& gpu, const Owner& owner);
   void End(Job& job, Time now);
 
   std::multimap<Owner, Job> jobs_;  // By Owner::JobKey, and then oldest first.

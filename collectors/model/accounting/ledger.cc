@@ -68,6 +68,10 @@ void Ledger::Post(const Bill& bill, bool has_busy, bool has_energy, Time now) {
     ForgetPresence(account.total);
     if (seconds > 0) account.busy_ratio.reset();
   }
+  // The driver's samples do not start and end where the bill does.
+  const auto board = bill.devices.find(kWholeGpu);
+  const bool sampled = board != bill.devices.end() && board->second.observed > 0;
+  const double observed = sampled ? board->second.observed : seconds;
   for (const auto& [billed, charge] : bill.charges) {
     Tenant tenant = billed;
     if (!IsRemainder(tenant.owner) && !accounts.contains(tenant)) {
@@ -85,14 +89,16 @@ void Ledger::Post(const Bill& bill, bool has_busy, bool has_energy, Time now) {
     account.has_energy |= has_energy && tenant.instance == kWholeGpu;
     AddCounters(account.total, charge);
     if (account.has_busy && seconds > 0) {
-      account.busy_ratio = std::min(1.0, account.busy_ratio.value_or(0) + charge.busy / seconds);
+      account.busy_ratio = std::min(1.0, account.busy_ratio.value_or(0) + charge.busy / observed);
     }
     account.total.allocated = std::max(account.total.allocated, charge.allocated);
     Add(account.total.processes, charge.processes);
     Add(account.total.memory, charge.memory);
   }
-  if (seconds <= 0) return;
   for (auto& [tenant, account] : accounts) {
+    if (account.total.processes) account.came = account.came.value_or(now);
+    if (seconds <= 0) continue;
+    if (!account.total.processes && bill.listed) account.came.reset();
     const bool idle = account.total.processes && account.busy_ratio.value_or(1) <= kIdleBelow;
     account.idle_seconds = idle ? account.idle_seconds + seconds : 0;
   }

@@ -26,6 +26,7 @@ class Ledger {
     bool has_energy = false;
     std::optional<double> busy_ratio;  // Its busy share of the latest report.
     double idle_seconds = 0;           // How long it has been there, and idle, without a break.
+    std::optional<Time> came;          // Since when it has been on the GPU without a break.
     Time shown_from;  // Counters read `opening` until then, so that a scrape sees them start.
     Charge opening;   // Zero, unless it goes on from an account with fewer labels.
     Time last_charged;

@@ -61,7 +61,8 @@ DeviceUse UseOf(const Bill& bill, const DeviceFacts& facts, const Charge& charge
           .observed = share * facts.observed,
           .estimated = charge.estimated,
           .throttled = share * facts.throttled,
-          .stalled = charge.had_process ? share * facts.stalled : 0,
+          .stalled =
+              facts.observed > 0 ? std::min(1.0, charge.busy / facts.observed) * facts.stalled : 0,
           // All the activity is the sole owner's, even if it was there for a part of the period.
           .profiled = own * facts.profiled,
           .sm_active = own > 0 ? facts.sm_active : 0,
@@ -150,6 +151,11 @@ void UsageBook::AddGpuTime(const Bill& bill) {
     time.idle_joules += share * bill.idle_joules;
   }
   rows_ += batch_.gpu_times.size();
+}
+
+void UsageBook::NoteUnwatched(const BilledDevice& gpu, WallTime time) {
+  if (rows_ < kMaxRows && batch_.gpu_times.try_emplace({floor<Quarters>(time), gpu}).second)
+    ++rows_;
 }
 
 void UsageBook::AddChangedJobs() {

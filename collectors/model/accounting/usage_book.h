@@ -23,6 +23,8 @@ class UsageBook {
   void Recall(const StoredUsage& stored, Moment now);
   // False if the batch is full.
   bool Post(const Bill& bill);
+  // For a GPU that is down. It may send no bill, and must still count as unobserved.
+  void NoteUnwatched(const BilledDevice& gpu, WallTime time);
   // Ends the jobs that are no longer billed.
   void Expire(Time now);
 

@@ -72,6 +72,7 @@ struct JobRecord {
   WallTime start;
   WallTime end;  // The latest that it was seen.
   bool running = false;
+  double stopped_seconds = 0;  // Of its life, in which gputally was not running.
 };
 
 // The labels of a `usage_*` counter.

@@ -92,7 +92,10 @@ Devices::Update Devices::Apply(const GpuReport& report, Moment now) {
 }
 
 void Devices::MarkDown(const std::string& uuid) {
-  if (Gpu* gpu = roster_.WithUuid(uuid)) gpu->MarkDown();
+  Gpu* gpu = roster_.WithUuid(uuid);
+  if (gpu == nullptr) return;
+  gpu->MarkDown();
+  gpu->absence = Absence::kSilent;
 }
 
 void Devices::CountXid(const std::string& uuid, int xid, Moment now) {

@@ -33,6 +33,12 @@ struct MigInstance {
   }
 };
 
+enum class Absence {
+  kUnheard,  // This driver child has said nothing of it.
+  kSilent,   // A call to it hangs.
+  kLost,     // The driver answers with an error.
+};
+
 struct XidCount {
   double count = 0;
   WallTime last;
@@ -45,6 +51,7 @@ struct Gpu {
   GpuIdentity identity;
   GpuCondition condition = GpuCondition::kLost;
   Time last_report;
+  Absence absence = Absence::kUnheard;  // Of a GPU that is not up.
 
   Tally tally;
   Rates rates;

@@ -55,7 +55,11 @@ class JobQueue::Round {
     const bool stays =
         application.wait || (now_ < entry.arrival + kReadingLag && MayBeFreeAlready(placement));
     if (hopeless || !stays) return Decision{kNoRoom, application, std::move(placement)};
-    for (const Gpu* gpu : placement.Awaited(job)) candidates_.at(gpu).awaited = true;
+    entry.kept_gpus.clear();
+    for (const Gpu* gpu : placement.Awaited(job)) {
+      if (!std::exchange(candidates_.at(gpu).awaited, true)) entry.kept_gpus.push_back(gpu->number);
+    }
+    std::ranges::sort(entry.kept_gpus);
     if (!application.wait || std::exchange(entry.waits, true)) return std::nullopt;
     return Decision{kWaits, application, std::move(placement)};
   }
@@ -155,6 +159,21 @@ std::vector<Decision> JobQueue::Decide(const Devices& devices, const std::vector
 bool JobQueue::NeedsAnotherLook() const {
   return std::ranges::any_of(
       entries_, [](const Entry& each) { return each.owner && !each.application.wait; });
+}
+
+std::vector<Waiter> JobQueue::Waiters() const {
+  std::vector<Waiter> waiters;
+  for (const Entry& each : entries_) {
+    if (!each.waits) continue;
+    waiters.push_back(
+        {*each.owner, each.application.pool, each.application.job, each.arrival, each.kept_gpus});
+  }
+  return waiters;
+}
+
+bool JobQueue::Keeps(int gpu) const {
+  return std::ranges::any_of(
+      entries_, [&](const Entry& each) { return std::ranges::count(each.kept_gpus, gpu) > 0; });
 }
 
 size_t JobQueue::CountWaiting() const { return std::ranges::count_if(entries_, &Entry::waits); }

@@ -45,6 +45,15 @@ struct Decision {
   Placement placement;  // For kGranted, its suitable GPUs are the leased ones, by number.
 };
 
+// A job that has been told that it waits.
+struct Waiter {
+  Owner owner;
+  std::string pool;
+  JobRequest job;
+  Time since;
+  std::vector<int> kept_gpus;  // Their numbers. No job behind it gets them.
+};
+
 // Grants leases in order of arrival. Not thread-safe.
 class JobQueue {
  public:
@@ -70,6 +79,9 @@ class JobQueue {
   bool empty() const { return entries_.empty(); }
   // Whether a job that will not wait is being given a moment more; see kReadingLag.
   bool NeedsAnotherLook() const;
+  // In the order of the queue.
+  std::vector<Waiter> Waiters() const;
+  bool Keeps(int gpu) const;
   size_t CountWaiting() const;
   size_t CountWaiting(std::string_view pool) const;
   // The processes whose places are to outlast a restart, in order.
@@ -82,6 +94,7 @@ class JobQueue {
     std::optional<Owner> owner;
     bool returned = false;  // It was waiting before a restart.
     bool waits = false;
+    std::vector<int> kept_gpus;
 
     ProcessId process() const;
   };

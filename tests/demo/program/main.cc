@@ -9,7 +9,9 @@
 #include <stdexcept>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "demo/program/simulation.h"
+#include "demo/program/users.h"
 #include "support/process.h"
 #include "support/spelling.h"
 
@@ -20,7 +22,9 @@ Command ExporterCommand(const FakeNode& node, const std::string& socket) {
   Command command{
       .args = {GPUTALLY_BINARY, "serve", "--config.file=/dev/null",
                "--web.listen-address=127.0.0.1:0", "--control.socket=" + socket,
-               "--collect.interval=1s", "--owners.settle=10s", "--memory.fraction=0.8"},
+               "--collect.interval=1s", "--owners.settle=10s", "--memory.fraction=0.8",
+               "--owners.job-map-dir=" + node.files() / "jobs",
+               "--scheduler.pools={big: {gpus: [0, 1]}, encoders: {devices: 3}}"},
       // A copy, because LD_PRELOAD cannot name a path with a space in it.
       .env = {"LD_PRELOAD=" +
                   node.files().Write("users.so", ReadFile(GPUTALLY_DEMO_USERS, kGiB).value_or("")),
@@ -71,6 +75,36 @@ std::string AwaitAddress(Process& server, std::string_view name, std::string_vie
   return address;
 }
 
+void WritePast(FakeNode& node) {
+  Command command{.args = {GPUTALLY_DEMO_PAST, node.state_directory()}};
+  for (const FakeGpu& gpu : node.gpus()) command.args.push_back(gpu.uuid());
+  const Outcome outcome = RunCommand(command);
+  if (outcome.status != 0) throw std::runtime_error("cannot simulate the past: " + outcome.err);
+}
+
+Command Client(const std::string& socket, std::vector<std::string> args) {
+  args.insert(args.begin() + 1, {"--config.file=/dev/null", "--control.socket=" + socket});
+  args.insert(args.begin(), GPUTALLY_BINARY);
+  return {.args = std::move(args)};
+}
+
+// As a service would that spreads its requests over three encoders.
+void UseEncoder(const std::string& socket, int request) {
+  const std::string device(Trim(RunCommand(Client(socket, {"next", "--pool=encoders"})).out));
+  RunCommand(Client(socket, {"mark-busy", "--pool=encoders", device,
+                             fmt::format("{}ms", 300 + request % 7 * 150)}));
+}
+
+// It applies only once it shows in the simulated /proc, as one of the demo's users.
+Command WaitingJob(const FakeNode& node, const std::string& socket) {
+  Command command =
+      Client(socket, {"run", "--pool=big", "--gpus=2", "--exclusive", "--wait", "--", "true"});
+  command.args.insert(command.args.begin(),
+                      {"sh", "-c", R"(until [ -e "$0/$$/stat" ]; do sleep 0.1; done; exec "$@")",
+                       node.files() / "proc"});
+  return command;
+}
+
 void RunDemo() {
   sigset_t stop_signals;
   sigemptyset(&stop_signals);
@@ -80,29 +114,37 @@ void RunDemo() {
   FakeNode node({.gpus = Simulation::kGpus});
   Simulation simulation(node);
   const std::string socket = node.files() / "gputally.sock";
+  WritePast(node);
   Process exporter(ExporterCommand(node, socket));
   const std::string exporter_address = AwaitAddress(exporter, "gputally", "listening on http://");
   Process prometheus(PrometheusCommand(node.files(), exporter_address));
   const std::string prometheus_address =
       AwaitAddress(prometheus, "Prometheus", "msg=\"Listening on\" address=");
+  const Process waiting(WaitingJob(node, socket));
+  node.AddProcess({.pid = waiting.pid(), .uid = kDemoUidBase + 8});
 
   fmt::print(
-      "gputally is serving {} simulated GPUs.\n\n"
+      "gputally is serving {} simulated GPUs, with a week of simulated history.\n\n"
       "  gputally    http://{}/\n"
       "  Prometheus  http://{}/\n\n"
       "In {} s GPU {} fails, and GputallyHardwareXid fires on Prometheus's Alerts page.\n"
-      "demo-5 holds GPU {} and never uses it. In another terminal, try:\n\n"
-      "  {} status --control.socket={}\n\n"
+      "demo-5 holds GPU {} and never uses it, the job on GPU {} has stalled, and demo-8 waits.\n"
+      "In another terminal, try:\n\n"
+      "  export GPUTALLY_CONTROL_SOCKET={} GPUTALLY_PATH_PROCFS={}\n"
+      "  {} status\n"
+      "  {} report --by account\n\n"
       "Ctrl-C stops both servers and removes their files.\n",
       Simulation::kGpus, exporter_address, prometheus_address, Simulation::kFaultStep,
-      Simulation::kFaultyGpu, Simulation::kIdleGpu, GPUTALLY_BINARY, socket);
+      Simulation::kFaultyGpu, Simulation::kIdleGpu, Simulation::kStalledGpu, socket,
+      node.files() / "proc", GPUTALLY_BINARY, GPUTALLY_BINARY);
   std::fflush(stdout);
 
   const timespec step{.tv_sec = Simulation::kStep.count()};
-  while (sigtimedwait(&stop_signals, nullptr, &step) < 0) {
+  for (int request = 0; sigtimedwait(&stop_signals, nullptr, &step) < 0; ++request) {
     RequireRunning(exporter, "gputally");
     RequireRunning(prometheus, "Prometheus");
     simulation.Step();
+    UseEncoder(socket, request);
   }
   exporter.Signal(SIGTERM);
   exporter.Wait();

@@ -1,8 +1,11 @@
 #include "demo/program/simulation.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <climits>
+#include <ctime>
+#include <filesystem>
 
 #include "demo/program/users.h"
 #include "support/spelling.h"
@@ -30,12 +33,16 @@ constexpr int kStepsBetweenJobs = 10;
 
 constexpr Simulation::Workload kWorkloads[] = {
     {0, 1, kSlurm, 0.98, 0.6, 72, 600},
-    {1, 1, kSlurm, 0.95, 0.6, 72, 300},
+    {Simulation::kStalledGpu, 1, kSlurm, 1, 0, 72, 0},
     {2, 2, kSlurm, 0.80, 0.3, 38, 15},
-    {3, 2, kSlurm, 0.60, 0.1, 20, 40},
+    {3, 2, kLogin, 0.35, 0.1, 18, 400},
+    {3, 4, kLogin, 0.15, 0.1, 9, 300},
+    {3, 6, kLogin, 0, 0, 24, 0},
+    {3, 7, kLogin, 0.10, 0.1, 4, 200},
+    {3, 9, kLogin, 0.05, 0.1, 2, 100},
     {4, 3, kPod, 0.45, 0.4, 56, 120},
-    {5, 4, kLogin, 0.30, 0.0, 6, 25},
     {Simulation::kIdleGpu, 5, kLogin, 0, 0, 40, 0},
+    // This one stays last.
     {Simulation::kFaultyGpu, 4, kSlurm, 0.90, 0.5, 64, 0},
 };
 
@@ -55,19 +62,34 @@ std::string CgroupFor(const Simulation::Workload& workload, int pid, FakeNode& n
   return fmt::format("0::/kubepods/pod{}/{}", uid, container);
 }
 
+std::string CommandOf(const Simulation::Workload& workload) {
+  if (workload.busy == 0) return "python -m ipykernel_launcher";
+  return workload.kind == kPod ? "python serve.py" : "python train.py";
+}
+
+std::string MapFileOf(int gpu, int job) { return fmt::format("jobs/{}@{}", gpu, job); }
+
+uint64_t TicksSinceBoot() {
+  timespec uptime{};
+  clock_gettime(CLOCK_BOOTTIME, &uptime);
+  return uptime.tv_sec * sysconf(_SC_CLK_TCK);
+}
+
 void SetLoad(FakeGpu& gpu, double busy, double tensor_share) {
   const double percent = 100 * busy;
+  const bool stalled = gpu.index() == Simulation::kStalledGpu;
+  const double work = stalled ? 0 : busy;
   gpu.SetBusy(busy);
-  gpu.SetPower(70 + busy * (300 + 500 * tensor_share));
+  gpu.SetPower(70 + 60 * busy + work * (240 + 500 * tensor_share));
   gpu.SetActivity(nvml::kGpmGraphics, percent);
   gpu.SetActivity(nvml::kGpmSm, 0.9 * percent);
   gpu.SetActivity(nvml::kGpmSmOccupancy, 0.4 * percent);
   gpu.SetActivity(nvml::kGpmTensor, tensor_share * percent);
-  gpu.SetActivity(nvml::kGpmFp32, 0.15 * percent);
-  gpu.SetActivity(nvml::kGpmDram, 0.5 * percent);
-  gpu.SetActivity(nvml::kGpmPcieRx, 2000 * busy);
-  gpu.SetActivity(nvml::kGpmPcieTx, 300 * busy);
-  const auto settled_temperature = static_cast<unsigned>(35 + 40 * busy);
+  gpu.SetActivity(nvml::kGpmFp32, 15 * work);
+  gpu.SetActivity(nvml::kGpmDram, 50 * work);
+  gpu.SetActivity(nvml::kGpmPcieRx, 2000 * work);
+  gpu.SetActivity(nvml::kGpmPcieTx, 300 * work);
+  const auto settled_temperature = static_cast<unsigned>(35 + 40 * work);
   gpu.Update([&](Readings& readings) {
     readings.memory_utilization = static_cast<unsigned>(0.5 * percent);
     if (readings.temperature < settled_temperature) ++readings.temperature;
@@ -78,7 +100,7 @@ void SetLoad(FakeGpu& gpu, double busy, double tensor_share) {
 }  // namespace
 
 // NOLINTNEXTLINE(bugprone-random-generator-seed): every demo is to be the same.
-Simulation::Simulation(FakeNode& node) : node_(&node), jobs_(kGpus) {
+Simulation::Simulation(FakeNode& node) : node_(&node), jobs_(std::size(kWorkloads)) {
   NameAsSimulated(node);
   Step();
 }
@@ -88,26 +110,34 @@ void Simulation::Step() {
   if (!faulted_ && step_ >= kFaultStep && faulty.EventRegistrations() > 0) {
     faulted_ = true;
     faulty.RaiseXid(kFaultXid);
-    node_->EndProcess(jobs_[kFaultyGpu].pid);
-    jobs_[kFaultyGpu] = {.until = INT_MAX};
+    EndJob(jobs_.back(), INT_MAX);
   }
-  for (const Workload& workload : kWorkloads) {
-    Job& job = jobs_[workload.gpu];
-    if (step_ >= job.until && job.pid == 0) {
-      StartJob(workload, job);
-    } else if (step_ >= job.until) {
-      node_->EndProcess(job.pid);
-      job = {.until = step_ + kStepsBetweenJobs};
+  double busy_sums[kGpus] = {};
+  double tensor_shares[kGpus] = {};
+  for (size_t i = 0; i < jobs_.size(); ++i) {
+    const Workload& workload = kWorkloads[i];
+    Job& job = jobs_[i];
+    if (step_ >= job.until) {
+      job.pid == 0 ? StartJob(workload, job) : EndJob(job, step_ + kStepsBetweenJobs);
     }
-    const double busy =
-        job.pid == 0 ? 0 : workload.busy * std::uniform_real_distribution(0.85, 1.0)(random_);
-    FakeGpu& gpu = node_->gpu(workload.gpu);
-    if (job.pid != 0) {
-      gpu.AddProcess({.pid = job.pid, .memory = workload.memory_gib * kGiB, .busy = busy});
-    }
-    SetLoad(gpu, busy, workload.tensor_share);
+    if (job.pid == 0) continue;
+    const double steadiness = workload.gpu == kStalledGpu ? 1 : 0.85;
+    const double busy = workload.busy * std::uniform_real_distribution(steadiness, 1.0)(random_);
+    node_->gpu(workload.gpu)
+        .AddProcess({.pid = job.pid, .memory = workload.memory_gib * kGiB, .busy = busy});
+    busy_sums[workload.gpu] += busy;
+    tensor_shares[workload.gpu] = workload.tensor_share;
   }
+  for (int gpu = 0; gpu < kGpus; ++gpu)
+    SetLoad(node_->gpu(gpu), busy_sums[gpu], tensor_shares[gpu]);
   ++step_;
+}
+
+void Simulation::EndJob(Job& job, int idle_until) {
+  node_->EndProcess(job.pid);
+  for (int gpu = 0; gpu < kGpus; ++gpu)
+    std::filesystem::remove(node_->files() / MapFileOf(gpu, job.pid));
+  job = {.until = idle_until};
 }
 
 void Simulation::StartJob(const Workload& workload, Job& job) {
@@ -117,7 +147,13 @@ void Simulation::StartJob(const Workload& workload, Job& job) {
                                                 workload.steps, 2 * workload.steps)(random_);
   node_->AddProcess({.pid = job.pid,
                      .uid = kDemoUidBase + workload.user,
-                     .cgroup = CgroupFor(workload, job.pid, *node_)});
+                     .cgroup = CgroupFor(workload, job.pid, *node_),
+                     .start_time = TicksSinceBoot()});
+  node_->files().Write(fmt::format("proc/{}/cmdline", job.pid), CommandOf(workload));
+  if (workload.kind != kSlurm) return;
+  node_->files().Write(
+      MapFileOf(workload.gpu, job.pid),
+      fmt::format("{} account={}\n", job.pid, workload.user == 2 ? "biology" : "physics"));
 }
 
 }  // namespace gputally

@@ -9,10 +9,12 @@
 namespace gputally {
 
 // Plays jobs on the first eight GPUs of a node: Slurm jobs, pods and logins that come and go, a
-// notebook that holds a GPU and never uses it, and a hardware fault. Not thread-safe.
+// crowded GPU, a stalled job, a notebook that holds a GPU and never uses it, and a hardware fault.
+// Not thread-safe.
 class Simulation {
  public:
   static constexpr int kGpus = 8;
+  static constexpr int kStalledGpu = 1;
   static constexpr int kIdleGpu = 6;
   static constexpr int kFaultyGpu = 7;
   static constexpr unsigned kFaultXid = 119;
@@ -35,9 +37,10 @@ class Simulation {
   };
 
   void StartJob(const Workload& workload, Job& job);
+  void EndJob(Job& job, int idle_until);
 
   FakeNode* node_;
-  std::vector<Job> jobs_;
+  std::vector<Job> jobs_;  // One for each workload.
   std::minstd_rand random_;
   int step_ = 0;
   int next_pid_ = 1000;

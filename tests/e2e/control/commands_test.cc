@@ -49,10 +49,13 @@ TEST_F(Status, ShowsHealthLoadMemoryOwnersAndLeases) {
   EXPECT_EQ(status.status, 0);
   EXPECT_THAT(status.out, StartsWith("Driver 580.178.04, 1 job waiting\nGPU "));
   for (const char* row :
-       {"\n0 +NVIDIA H100 80GB HBM3 +ok +100% +10 GiB / 79.6 GiB +- +61200 slurm_job=501: 10 GiB",
-        "\n1 [^\n]* ok +0% +2 GiB / 79.6 GiB +[0-9ms]+ +61201: 2 GiB, held [0-9]",
-        "\n2 [^\n]*: no process, held [^\n]*\n +exclusive lease of [^\n]*, 20 GiB, for [0-9]",
-        "\n3 [^\n]* down +- +- / - +- +-\n"}) {
+       {"\n0 +NVIDIA H100 80GB HBM3 +ok +100% +10 GiB / 79.6 GiB +in use +61200 slurm_job=501: 10 "
+        "GiB",
+        "\n1 [^\n]* ok +0% +2 GiB / 79.6 GiB +held idle [0-9ms]+ +61201: 2 GiB, here for [0-9]",
+        "\n2 [^\n]*: no process, here for [^\n]*\n +exclusive lease of [^\n]*, 20 GiB, for [0-9]",
+        "\n3 [^\n]* down +- +- / - +lost +-\n", "\nNo GPU is free.\n",
+        "\nGPU 3: lost since [^\n]*\n  Read dmesg", "\n[0-9ms]+ +[^\n]* +default +4 GPUs +-\n",
+        "\n0 +100 +61200 +10 GiB ", "\nthird +GPU 2 +0s +0 +0s\n"}) {
     EXPECT_THAT(status.out, ContainsRegex(row));
   }
   EXPECT_THAT(status.out, Not(HasSubstr("\x1b")));
@@ -83,8 +86,53 @@ TEST_F(Status, AsJsonHasNullForWhatIsUnknown) {
 TEST(StatusScreen, SaysWhyThereAreNoGpus) {
   FakeNode node({.gpus = 0});
   node.RemoveLibrary();
+  const Daemon daemon(node, {.settings = {{"scheduler.pools", "{dpu: {devices: 1}}"}}});
+  ASSERT_EQ(daemon.Run({"mark-busy", "--pool=dpu", "0", "1.5"}).status, 0);
+  EXPECT_THAT(
+      daemon.Run({"status"}).out,
+      ContainsRegex("^There is no NVIDIA GPU on the PCI bus.\nNo GPUs.\n.*\ndpu +0 +1.5s +0 "));
+  node.AddGpu();
+  EXPECT_TRUE(Eventually([&] {
+    return testing::Value(daemon.Run({"status"}).out,
+                          ContainsRegex("^Driver no_library: .+Install the driver"));
+  }));
+}
+
+TEST(StatusScreen, HasEachProcessWithTheCommandThatTheCallerCanRead) {
+  FakeNode node;
+  const Process hog({.args = {"sh", "-c", "sleep 600; :", "hog\x1b[2J"}});
+  node.MirrorProcess(hog.pid());
+  node.gpu(0).AddProcess({.pid = hog.pid(), .memory = 30 * kGiB});
+  // To the caller, this pid is another process.
+  node.AddProcess({.pid = getpid(), .start_time = 1});
+  node.gpu(0).AddProcess({.pid = getpid()});
   const Daemon daemon(node);
-  EXPECT_THAT(daemon.Run({"status"}).out, ContainsRegex("^Driver no_library: .+\nNo GPUs.\n$"));
+  Json processes;
+  ASSERT_TRUE(Eventually([&] {
+    processes = Json::parse(daemon.Run({"status", "--json", "--processes"}).out).at("processes");
+    return processes.at(0).at("command") == "sh -c sleep 600; : hog\x1b[2J";
+  })) << processes;
+  EXPECT_EQ(processes[0].at("pid"), hog.pid());
+  EXPECT_LT(processes[0].at("age_seconds"), 300);
+  EXPECT_TRUE(processes.at(1).at("command").is_null());
+  EXPECT_THAT(daemon.Run({"status"}).out, HasSubstr(R"(sleep 600; : hog\x1b[2J)"));
+  EXPECT_THAT(HttpGet(daemon.port(), "/").body, Not(HasSubstr("sleep 600")));
+}
+
+TEST(StatusScreen, NamesWhoWasOnAFaultyGpuAfterARestart) {
+  FakeNode node;
+  node.AddProcess({.pid = 100, .uid = kAda});
+  node.gpu(0).AddProcess({.pid = 100});
+  {
+    const Daemon daemon(node);
+    ASSERT_TRUE(daemon.Observes(node.gpu(0), 0.5));
+    node.LogXid(node.gpu(0), 119);
+    ASSERT_TRUE(daemon.EventuallyLogs("unfit, xid 119"));
+  }
+  node.EndProcess(100);
+  const Daemon daemon(node);
+  EXPECT_THAT(daemon.Run({"status"}).out,
+              ContainsRegex("GPU 0: xid 119 since .*On it then: 61200\n"));
 }
 
 TEST(StatusScreen, HasColourOnlyOnATerminalAndNoneFromOutsideText) {

@@ -31,7 +31,7 @@ std::vector<ScrapedSeries> LiveGauges(const Scrape& page, const std::string& uui
   std::vector<ScrapedSeries> gauges;
   for (const ScrapedSeries& series : page.series()) {
     if (!series.counter && series.Label("uuid") == uuid &&
-        !series.name.starts_with("gputally_cuda_") &&
+        !series.name.starts_with("gputally_cuda_") && series.Label("state") != "unfit" &&
         std::ranges::count(kLasting, series.name) == 0) {
       gauges.push_back(series);
     }

@@ -16,7 +16,7 @@ namespace {
 constexpr int kJobs = 43;
 constexpr int kGpus = 4;
 constexpr int kFirstJob = 1000;
-constexpr char kLateUser[] = "eve";
+constexpr uid_t kLateUser = kAda + 3;
 
 // The first query of the manual, for one of the counters.
 std::string DocumentedQuery(const std::string& counter) {
@@ -84,15 +84,15 @@ class Script {
   }
 
   void Start(int index, bool late_user) {
-    constexpr const char* kUsers[] = {"ada", "bob", "cy"};
     const int id = kFirstJob + started_++;
-    const std::string user = late_user ? kLateUser : kUsers[id % 3];
+    const uid_t uid = late_user ? kLateUser : kAda + id % 3;
+    const std::string user = std::to_string(uid);
     const double load = 0.3 + 0.1 * (id % 8);
     const Amounts now = Meter(index);
     running_[index] = {id, user, now.held + job_seconds_ * (0.7 + 0.15 * (id % 5)), now};
     std::filesystem::rename(node_.files().Write("jobs/.new", fmt::format("{} user={}\n", id, user)),
                             node_.files() / fmt::format("jobs/{}", index));
-    node_.AddProcess({.pid = id, .cgroup = InJob(id)});
+    node_.AddProcess({.pid = id, .uid = uid, .cgroup = InJob(id)});
     node_.gpu(index).AddProcess({.pid = id});
     node_.gpu(index).SetBusy(load);
     node_.gpu(index).SetPower(70 + 600 * load);
@@ -159,7 +159,7 @@ TEST(Billing, ReportAndQueryAgreeWithTheTruthThroughRestartsAndAnOutage) {
         << id;
   }
   const std::map<std::string, Json> users = ReportBy(node, "user");
-  ASSERT_TRUE(script.truth().contains(kLateUser));
+  ASSERT_TRUE(script.truth().contains(std::to_string(kLateUser)));
   for (const auto& [key, part] : {std::pair("held_seconds", &Amounts::held),
                                   {"busy_seconds", &Amounts::busy},
                                   {"energy_joules", &Amounts::joules}}) {

@@ -66,7 +66,7 @@ TEST(Receipt, AStallShowsInTheMetricsInStatusAndInTheReceipt) {
   const Daemon daemon(node);
   EXPECT_TRUE(daemon.Eventually("gputally_gpu_state", {{"state", "stalled"}}, Eq(1)));
   EXPECT_TRUE(daemon.Grows("gputally_gpu_stalled_seconds_total", gpu, 1));
-  EXPECT_THAT(daemon.Run({"status"}).out, HasSubstr("% stalled"));
+  EXPECT_THAT(daemon.Run({"status"}).out, HasSubstr("  stalled  "));
   EXPECT_THAT(RunCommand(ClientOn(node, {"job", "501"})).out, HasSubstr("GPU 0 was stalled for"));
 
   gpu.SetActivity(nvml::kGpmFp32, 1.25);

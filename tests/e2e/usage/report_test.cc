@@ -28,7 +28,7 @@ class History {
   // Without a break, half busy, at 1 kW.
   void Hold(const std::string& user, WallTime from, WallTime to, int device = 1) {
     database_.Execute("BEGIN");
-    database_.Prepare("INSERT INTO jobs VALUES (?, ?, ?, 0, ?, '', '', '', '', '', '', '')")
+    database_.Prepare("INSERT INTO jobs VALUES (?, ?, ?, 0, ?, '', '', '', '', '', '', '', 0)")
         .With(++jobs_, from, to, user)
         .Step();
     for (WallTime time = from; time < to; time += 15min) {

@@ -104,6 +104,30 @@ TEST(Restart, WhileTheStoreTakesNothingUsageWaitsAndIsThenAllThere) {
   EXPECT_NEAR(ReportBy(node, "slurm_job").at("501")["held_seconds"], held, 1e-6);
 }
 
+TEST(Restart, ADaemonThatWaitedForTheLockDoesNotBillWhatTheOtherDid) {
+  FakeNode node;
+  StartJob(node);
+  Daemon first(node);
+  const Daemon second(node, {.settings = {{"control.socket", node.files() / "run/second.sock"}}});
+  ASSERT_TRUE(second.Eventually(kHeld, {}, Gt(2)));
+  node.EndProcess(100);
+  ASSERT_TRUE(first.EventuallyAbsent(owner_test::kProcesses));
+  const double held = first.Page().Sum(kHeld);
+  EXPECT_EQ(first.Stop(), 0);
+  ASSERT_TRUE(second.Eventually(kUsageHeld, {{"user", "root"}}, Gt(0)));
+  EXPECT_NEAR(JsonOf(second.Client({"job", "501", "--json"}))["gpus"][0]["held_seconds"], held,
+              1e-6);
+}
+
+TEST(Restart, ANameThatIsNoLongerToBePublishedLeavesTheUsageCounters) {
+  FakeNode node;
+  StartJob(node);
+  ASSERT_TRUE(Daemon(node).Eventually(kUsageHeld, {{"user", "root"}}, Gt(0)));
+  const Daemon daemon(node, {.settings = {{"owners.labels", "slurm_job"}}});
+  ASSERT_TRUE(daemon.Eventually(kUsageHeld, {{"user", ""}}, Gt(0)));
+  EXPECT_FALSE(daemon.Page().Has(kUsageHeld, {{"user", "root"}}));
+}
+
 TEST(Restart, TheReportSumsToWhatTheGpusOwnCountersRoseBy) {
   FakeNode node({.gpus = 2});
   Amounts counted;

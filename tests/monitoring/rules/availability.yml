@@ -249,3 +249,20 @@ tests:
             exp_annotations:
               summary: "gputally on a cannot use its store, so a restart would forget faults."
               runbook: docs/alerts.md#gputallystoreunusable
+
+  - name: Allocations that stay unknown warn, and a restart of the kubelet does not
+    interval: 1m
+    input_series:
+      - series: 'gputally_source_up{job="gputally",instance="a",source="slurm"}'
+        values: 0x30
+      - series: 'gputally_source_up{job="gputally",instance="b",source="job_map"}'
+        values: 0x5 1x25
+    alert_rule_test:
+      - {eval_time: 14m, alertname: GputallyAllocationsUnknown, exp_alerts: []}
+      - eval_time: 20m
+        alertname: GputallyAllocationsUnknown
+        exp_alerts:
+          - exp_labels: {severity: warning, job: gputally, instance: a, source: slurm}
+            exp_annotations:
+              summary: "gputally on a cannot tell from slurm who was given each GPU."
+              runbook: docs/alerts.md#gputallyallocationsunknown

@@ -123,14 +123,14 @@ tests:
     alert_rule_test:
       - {eval_time: 125m, alertname: GputallyGpuHeldButIdle, exp_alerts: []}
 
-  - name: A stall names those who have a process on the GPU
+  - name: A stall names whose kernel it is, and no idle neighbour
     interval: 1m
     input_series:
       - series: 'gputally_gpu_state{job="gputally",instance="a",gpu="0",uuid="GPU-0",state="stalled"}'
         values: _x10 1x30
-      - series: 'gputally_owner_processes{job="gputally",instance="a",gpu="0",uuid="GPU-0",user="ada",slurm_job="7"}'
-        values: 1x40
-      - series: 'gputally_owner_processes{job="gputally",instance="a",gpu="0",uuid="GPU-0",user="bob"}'
+      - series: 'gputally_owner_busy_seconds_total{job="gputally",instance="a",gpu="0",uuid="GPU-0",user="ada",slurm_job="7"}'
+        values: 0+60x40
+      - series: 'gputally_owner_busy_seconds_total{job="gputally",instance="a",gpu="0",uuid="GPU-0",user="bob"}'
         values: 0x40
     alert_rule_test:
       - {eval_time: 20m, alertname: GputallyGpuStalled, exp_alerts: []}

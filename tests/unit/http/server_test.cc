@@ -99,11 +99,16 @@ TEST(HttpServer, GivesTheHandlerTheExactPath) {
   EXPECT_EQ(Ask(server, Get(server.url() + "/metrics")).body, "/metrics");
 }
 
-TEST(HttpServer, ForbidsSniffingAndScripts) {
-  RawReply page = Ask(Serve("<p>", "text/html; charset=utf-8"), Get("/"));
+TEST(HttpServer, ForbidsSniffingAndAllButAPagesOwnStyleAndScript) {
+  const HttpServer server({.listen_address = "127.0.0.1:0"}, [](std::string_view) {
+    return Response{200, MakePage("<p>", "", "abc")};
+  });
+  RawReply page = Ask(server, Get("/"));
   EXPECT_EQ(page.headers["X-Content-Type-Options"], "nosniff");
   EXPECT_THAT(page.headers["Content-Security-Policy"],
-              StartsWith("default-src 'none'; style-src 'unsafe-inline'; img-src data:"));
+              StartsWith("default-src 'none'; "
+                         "style-src 'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='; "
+                         "script-src 'sha256-ungWv48Bz+pBQUDeXa4iI7ADYaOWF3qctBD/YfIAFa0='; "));
 }
 
 TEST(HttpServer, OutlivesAFailingHandler) {

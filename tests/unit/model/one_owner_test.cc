@@ -89,6 +89,27 @@ TEST_F(OneOwner, AStrangerOnAGivenGpuPaysForHimself) {
   EXPECT_EQ(gpu.Of(kAdasJob).busy, 0);
 }
 
+TEST_F(OneOwner, AVisitorDoesNotNameAJobsUserForGood) {
+  MapJobs(node, {MappedJob(0, "7")});
+  gpu.Host({ProcessOf(1, {.user = "root"})});
+  gpu.Run(2, 0);
+  gpu.Host({ProcessOf(2, kAdasProcess)});
+  gpu.Run(10, 1);
+  EXPECT_NEAR(gpu.Of(kAdasProcess).busy, 10, kRounding);
+}
+
+TEST_F(OneOwner, AJobKeepsItsUserAcrossARestartWhileItHasNoProcess) {
+  MapJobs(node, {MappedJob(0, "7")});
+  gpu.Host({ProcessOf(1, kAdasProcess)});
+  gpu.Run(10, 1);
+  Node next = NodeWithOwners({.retain = 1h, .max_series = 100});
+  next.accounting().Restore(node.accounting().books(), next.now());
+  SimulatedGpu same(next, 0);
+  MapJobs(next, {MappedJob(0, "7")});
+  same.Run(5, 0);
+  EXPECT_NEAR(same.Of(kAdasProcess).held, 15, kRounding);
+}
+
 TEST_F(OneOwner, ASluidInTheCgroupAndANumberInTheMapAreOneJob) {
   MapJobs(node, {MappedJob(0, "7")});
   gpu.Host({ProcessOf(1, {.user = "ada", .slurm_job = "s5K1KKYAYG5D00"})});

@@ -24,14 +24,13 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
-constexpr char kHtmlType[] = "text/html; charset=utf-8";
 constexpr double kGiB = 1 << 30;
 constexpr seconds kInterval(5);
 
-Node EmptyNode(const std::string& name = "demo-node") {
+Node EmptyNode(const std::string& name = "demo-node", std::vector<Pool> pools = {}) {
   LedgerOptions owners{.retain = minutes(5), .max_series = 1000};
   for (const OwnerLabel& label : kOwnerLabels) owners.labels.emplace_back(label.name);
-  Node node({.host = {name, Version(), 0.8}, .owners = owners});
+  Node node({.host = {name, Version(), 0.8}, .owners = owners, .pools = std::move(pools)});
   node.Advance(Time() + std::chrono::hours(1));
   node.host().SetMemory(1024 * kGiB, 410 * kGiB);
   node.Apply({.status = DriverStatus::kOk, .version = "580.178.04", .cuda_version = "13.0"});
@@ -148,14 +147,20 @@ Node SimulatedNode() {
   return node;
 }
 
+std::string Rendered(const Node& node, const History& history = {}) {
+  return RenderOverview(node, history, WallTime());
+}
+
+Response Page(int status, std::string html) {
+  return {status, MakePage(std::move(html), OverviewStyle(), OverviewScript())};
+}
+
 // Serves a node's page on loopback, and opens it.
 class ShownPage : public Browser {
  public:
-  explicit ShownPage(const Node& node)
+  explicit ShownPage(const Node& node, const History& history = {})
       : server_({.listen_address = "127.0.0.1:0"},
-                [page = MakeDocument(kHtmlType, RenderOverview(node))](std::string_view) {
-                  return Response{200, page};
-                }) {
+                [page = Page(200, Rendered(node, history))](std::string_view) { return page; }) {
     Open(server_.url() + "/");
   }
 
@@ -169,21 +174,22 @@ TEST(Html, EscapesTextAndKeepsMarkup) {
             R"(<b><i>&#60;&#39;&#38;&#34;&#62;\x0a\xff{}</i> 2.0</b>)");
 }
 
-// With GPUTALLY_SCREENSHOT=docs/overview.png, this also takes the README's picture.
 TEST(Overview, TellsEachGpusStoryInLightAndDark) {
   REQUIRE_CHROMIUM();
   ShownPage page(SimulatedNode());
-  EXPECT_THAT(page.Texts(".tile > b"), ElementsAre("7 of 8", "36%", "1", "1", "614 GiB"));
+  EXPECT_THAT(page.Texts("#glance .pair"), ElementsAre("Free: GPU 7 7 of 8 healthy"));
+  EXPECT_THAT(page.Texts(".chip"),
+              ElementsAre("0 In use demo-1", "1 In use serve", "2 Held idle demo-3", "3 Hung",
+                          "4 In use demo-4", "5 In use demo-5 +1", "6 In use demo-7", "7 Free"));
+  EXPECT_THAT(page.Texts(".tile > b"), ElementsAre("36%", "1", "1", "614 GiB"));
   EXPECT_THAT(page.Texts(".gpus .note"),
-              ElementsAre("Held but idle for 11m", "down It does not answer.",
+              ElementsAre("Held but idle for 11m", "A call to it has not come back.",
                           "xid Code 79: the GPU can no longer be reached over PCIe."));
-  EXPECT_THAT(page.Texts(".card:nth-child(8) li"), ElementsAre("Nobody holds it"));
+  EXPECT_THAT(page.Texts(".gpus li.dim"), ElementsAre("Nobody holds it"));
+  // An age, and not a sharer's part of the held time.
+  EXPECT_THAT(page.Texts("#gpu-5 .owner small"), testing::Each(HasSubstr("here for 15m")));
   EXPECT_THAT(page.Texts(".lease"), ElementsAre("Exclusive lease: demo-4 granted 9m ago"));
   page.ExpectInertAndNarrow();
-  if (const char* path = std::getenv("GPUTALLY_SCREENSHOT")) {
-    page.SetScreen({.height = std::stoi(page.Evaluate("document.body.offsetHeight"))});
-    page.SaveScreenshot(path);
-  }
 
   const std::string brightness = "getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]";
   EXPECT_GT(std::stoi(page.Evaluate(brightness)), 200);
@@ -203,7 +209,7 @@ TEST(Overview, PlotsAGapAsAGapAndIdleTimeAsZero) {
   EXPECT_EQ(page.Evaluate("[...document.querySelectorAll('.line')].map(e => e.getBBox())"
                           ".map(box => `${box.x}+${box.width} at ${100 - box.y}%`)"),
             "0+300 at 75%,600+300 at 0%");
-  EXPECT_THAT(page.Texts(".axis"), ElementsAre("15m ago now"));
+  EXPECT_THAT(page.Texts(".gpus .axis"), ElementsAre("15m ago now"));
 }
 
 TEST(Overview, EveryNameStaysText) {
@@ -224,8 +230,8 @@ TEST(Overview, EveryNameStaysText) {
       fmt::format("document.body.innerText.split(String.raw`{}`).length - 1", kHostileTextShown);
   {
     ShownPage page(node);
-    // The header, the GPU's identity, its owner, its lease, the MIG profile and CUDA.
-    EXPECT_EQ(std::stoi(page.Evaluate(count)), 3 + 3 + 6 + 6 + 1 + 2);
+    // The header, the GPU's chip, its identity, its owner, its lease, the MIG profile and CUDA.
+    EXPECT_EQ(std::stoi(page.Evaluate(count)), 3 + 1 + 3 + 6 + 6 + 1 + 2);
     page.ExpectInertAndNarrow();
   }
   node.Apply({.status = DriverStatus::kError, .detail = text});
@@ -238,35 +244,75 @@ TEST(Overview, ComesBackByItselfAfterAStall) {
   REQUIRE_CHROMIUM();
   std::atomic<bool> stalled = true;
   const HttpServer server({.listen_address = "127.0.0.1:0"}, [&](std::string_view) {
-    return stalled.exchange(false)
-               ? Response{503, MakeDocument(kHtmlType, RenderOverviewUnavailable())}
-               : Response{200, MakeDocument(kHtmlType, RenderOverview(EmptyNode()))};
+    return stalled.exchange(false) ? Page(503, RenderOverviewUnavailable())
+                                   : Page(200, Rendered(EmptyNode()));
   });
   Browser browser;
   browser.Open(server.url() + "/");
   EXPECT_THAT(browser.Texts("h1"), ElementsAre("demo-node"));
 }
 
-TEST(Overview, ListsOnlyTheLargestOfManyOwners) {
+TEST(Overview, EveryNameFromThePastAndInTheQueueStaysText) {
+  REQUIRE_CHROMIUM();
+  const std::string text = kHostileText + std::string(200, 'W');
+  const Owner owner{.user = text, .pod = text};
+  Node node = EmptyNode("demo-node", {Pool::OfAllGpus(text)});
+  node.Apply(Report(node, 0, 1, {Holding(owner, 1)}), {node.now()});
+  node.scheduler().Apply({.ticket = 1, .pool = text, .job = {.exclusive = true}, .wait = true},
+                         node.now());
+  node.scheduler().Identify(1, {owner, {{.pid = 5}}});
+  node.scheduler().Decide(node.devices(), {}, node.now());
+  const std::vector<UsageSummary::Row> rows = {{text, "", {3600}}, {"ada", text, {3600}}};
+  ShownPage page(node, {.usage = UsageSummary{rows, {{"2026-12-25", rows}}},
+                        .jobs = {{{.owner = owner}, {{"GPU", "NAME"}, {"0", text}}, {text}}},
+                        .events = {{.kind = text, .text = text, .owners = {owner}}},
+                        .failure = text});
+  page.Evaluate("document.querySelector('details').open = true");
+  for (const char* place : {".chip small", "#queue b", "#queue li > bdi", "#usage .note",
+                            "#usage th > bdi", "#usage .tag", "#jobs summary", "#jobs td",
+                            "#jobs details > p", "#events li", "#events small", "#pools h3"}) {
+    EXPECT_THAT(page.Texts(place), Contains(HasSubstr(kHostileTextShown))) << place;
+  }
+  EXPECT_THAT(page.Evaluate("document.querySelector('rect title').textContent"),
+              HasSubstr(kHostileTextShown));
+  page.ExpectInertAndNarrow();
+}
+
+TEST(Overview, ListsEveryOwnerOfACrowdedGpuWithTheLargestFirst) {
   Node node = EmptyNode();
   std::vector<GpuProcess> processes;
   for (int i = 1; i <= 100; ++i) processes.push_back(Holding({fmt::format("u{}", i)}, i / 100.0));
   node.Apply(Report(node, 0, 1, processes), {node.now()});
-  EXPECT_THAT(RenderOverview(node),
-              AllOf(HasSubstr(">u100<"), HasSubstr(">u93<"), Not(HasSubstr(">u92<")),
-                    HasSubstr("and 92 more owners")));
+  const std::string page = Rendered(node);
+  size_t at = page.find("100 owners");
+  for (int i = 100; i >= 1; --i) at = page.find(fmt::format(">u{}<", i), at);
+  EXPECT_NE(at, std::string::npos);
+}
+
+TEST(Overview, ACheckpointIsNotCalledIdle) {
+  Node node = EmptyNode();
+  const auto run = [&](int steps, double load) {
+    while (steps-- > 0) {
+      node.Advance(node.now() + kInterval);
+      node.Apply(Report(node, 0, load, {Holding({"ada"}, 1)}), {node.now()});
+    }
+    return Rendered(node);
+  };
+  run(20, 1);
+  EXPECT_THAT(run(3, 0), Not(HasSubstr("Held but idle")));
+  EXPECT_THAT(run(10, 0), HasSubstr("Held but idle for 1m"));
 }
 
 TEST(Overview, WarnsOfHostMemoryOverItsBudgetAndOfAMissingGpu) {
   Node node = EmptyNode();
-  EXPECT_THAT(RenderOverview(node), Not(HasSubstr("over budget")));
+  EXPECT_THAT(Rendered(node), Not(HasSubstr("over budget")));
   node.host().SetCgroupLimit(500 * kGiB);
   node.ChangeDevices([](Devices& devices) {
     devices.SetPciBus(PciGpus{{"1", "2", "3", "4", "5", "6", "7", "8"}}, {});
   });
   node.Apply({.status = DriverStatus::kOk, .gpus = 7});
-  EXPECT_THAT(RenderOverview(node), AllOf(HasSubstr("over budget"), HasSubstr("Budget 400 GiB"),
-                                          HasSubstr("lists 7 of the 8 GPUs")));
+  EXPECT_THAT(Rendered(node), AllOf(HasSubstr("over budget"), HasSubstr("Budget 400 GiB"),
+                                    HasSubstr("lists 7 of the 8 GPUs")));
 }
 
 }  // namespace

@@ -78,6 +78,7 @@ TEST_F(UsageTest, AJobThatSpansARestartIsOneJobAndTheGapIsUnobserved) {
       ReportBy({"user"}, {QuarterAt(At(0)), QuarterAt(At(0) + 1h)}, At(0) + 30min);
   EXPECT_EQ(Lines(report).back(), "ada 1200 1200 120000 1");
   EXPECT_NEAR(report.unobserved_seconds, 600, 1e-6);
+  EXPECT_NEAR(ReceiptOf({.user = "ada"})->job.stopped_seconds, 600, 1e-6);
 }
 
 TEST_F(UsageTest, AJobThatEndedDuringARestartIsClosedWhereItWasLastSeen) {
@@ -136,6 +137,34 @@ TEST_F(UsageTest, APodIsAllItsUsersFromItsGrantAndItsNamesakeIsAnother) {
   biller.Save();
   EXPECT_EQ(ReportBy({"pod"}).rows.back().jobs, 2);
   EXPECT_NEAR(ReceiptOf({"nlp/chat-0"})->uses.begin()->second.present, 7, 1e-6);
+}
+
+TEST_F(UsageTest, AJobIsOneFromItsSluidToItsNumberAndThroughItsSteps) {
+  const Owner job{.user = "ada", .slurm_job = "501", .account = "physics"};
+  Biller biller({directory()}, At(0));
+  biller.gpu.Host({ProcessOf(1, {.user = "ada", .slurm_job = "s5K1KKYAYG5D00"})});
+  biller.Run(10, 1);
+  for (int step = 0; step < 3; ++step) {
+    MapJobs(biller.node, {Given(0, job)});
+    biller.Run(10, 1);
+    biller.gpu.Host({});
+    MapJobs(biller.node, {});
+    biller.Run(5, 0);
+  }
+  biller.Save();
+  EXPECT_EQ(Lines(ReportBy({"account", "slurm_job"})).back(), "physics,501 40 40 4000 1");
+}
+
+TEST_F(UsageTest, AJobEndsThoughOneOfItsGpusHasFallenSilent) {
+  Biller biller({directory()}, At(0));
+  biller.gpu.Host({ProcessOf(1, kAda)});
+  biller.other.Host({ProcessOf(1, kAda)});
+  biller.Run(10, 1);
+  biller.gpu.Run(100, 1);
+  biller.gpu.Host({});
+  biller.gpu.Run(1, 0);
+  biller.Save();
+  EXPECT_FALSE(ReceiptOf({.user = "ada"})->job.running);
 }
 
 TEST_F(UsageTest, MigHoursGetRowsOfTheirOwn) {
@@ -297,6 +326,7 @@ TEST_F(UsageTest, OpensTheSampleOfSchemaTwo) {
   const Receipt receipt = ReceiptOf({"501"}).value();
   EXPECT_EQ(receipt.job.owner,
             (Owner{"zoe", "501", "nlp", "chat-0", "main", "a.service", "physics", "500_1"}));
+  EXPECT_EQ(receipt.job.stopped_seconds, 14);
   const DeviceUse& use = receipt.uses.begin()->second;
   EXPECT_THAT((std::vector{use.present, use.observed, use.estimated, use.throttled, use.stalled,
                            use.profiled, use.sm_active, use.tensor_active, *use.peak_memory,

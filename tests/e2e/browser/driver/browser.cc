@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <tuple>
 
@@ -102,6 +101,10 @@ void Browser::Open(const std::string& url) {
   }
 }
 
+void Browser::DisableScripts() {
+  Call("Emulation.setScriptExecutionDisabled", R"({"value": true})");
+}
+
 void Browser::SetScreen(const Screen& screen) {
   Call("Emulation.setDeviceMetricsOverride",
        fmt::format(R"({{"width": {}, "height": {}, "deviceScaleFactor": 1, "mobile": {}}})",
@@ -111,12 +114,10 @@ void Browser::SetScreen(const Screen& screen) {
                    screen.dark ? "dark" : "light"));
 }
 
-// The page can refresh itself at any moment, and on a loaded machine meet a 503, so this tries
-// until it finds a whole one.
+// On a loaded machine the page can meet a 503, so this tries until it finds a whole one.
 std::string Browser::Evaluate(const std::string& expression) {
   const std::string loaded =
-      "document.readyState == 'complete' && "
-      "performance.getEntriesByType('navigation')[0]?.responseStatus == 200";
+      "document.readyState == 'complete' && document.getElementById('as-of')";
   const Json call = {{"expression", loaded + " ? String(" + expression + ") : null"}};
   Json reply;
   const auto answered = [&] {
@@ -152,11 +153,14 @@ testing::AssertionResult Browser::EventuallyShows(const std::string& selector,
 
 void Browser::ExpectInertAndNarrow() {
   EXPECT_EQ(Evaluate(R"js([...document.querySelectorAll('*')].filter(e =>
-      e.matches('script, img, iframe, object, embed, base, form, [src]') ||
+      e.matches('script:not(head > #script), img, iframe, object, embed, base, form, [src], [style]') ||
       e.getAttributeNames().some(name => name.startsWith('on')) ||
-      !/^(metrics$|data:image)/.test(e.getAttribute('href') ?? 'metrics')).map(e => e.outerHTML))js"),
+      !/^(metrics$|#gpu-\d+$|usage-[a-z-]+(\.csv|#usage)$|data:image)/
+          .test(e.getAttribute('href') ?? 'metrics')).map(e => e.outerHTML))js"),
             "");
-  EXPECT_EQ(Evaluate("performance.getEntriesByType('resource').map(e => e.name)"), "");
+  EXPECT_EQ(Evaluate("performance.getEntriesByType('resource').map(e => e.name)"
+                     ".filter(name => name != location.origin + location.pathname)"),
+            "");
   EXPECT_EQ(Evaluate("document.body.lastElementChild.tagName"), "FOOTER");
   SetScreen({.width = 340});
   EXPECT_EQ(Evaluate("document.documentElement.scrollWidth"), "340");
@@ -164,14 +168,6 @@ void Browser::ExpectInertAndNarrow() {
                      ".filter(e => e.scrollWidth > e.clientWidth).map(e => e.innerText)"),
             "");
   SetScreen({});
-}
-
-void Browser::SaveScreenshot(const std::string& path) {
-  const Outcome png = RunCommand(
-      {.args = {"base64", "-d"}, .input = Json::parse(Call("Page.captureScreenshot")).at("data")});
-  if (png.status != 0 || !(std::ofstream(path, std::ios::binary) << png.out)) {
-    throw std::runtime_error("cannot write " + path);
-  }
 }
 
 }  // namespace gputally

@@ -39,6 +39,8 @@ class Browser {
 
   // Returns when the page has loaded.
   void Open(const std::string& url);
+  // Only the pages' own.
+  void DisableScripts();
   void SetScreen(const Screen& screen);
 
   // A JavaScript expression's value as a string. It runs whatever the page's own policy.
@@ -49,12 +51,9 @@ class Browser {
   testing::AssertionResult EventuallyShows(const std::string& selector,
                                            const testing::Matcher<std::string>& matcher);
 
-  // Fails if the page has an element or an attribute that could run or fetch something, or is
+  // Fails if the page has anything but its own script that could run or fetch something, or is
   // wider than a phone.
   void ExpectInertAndNarrow();
-
-  // What the screen shows, as a PNG file.
-  void SaveScreenshot(const std::string& path);
 
  private:
   // Parameters and result are JSON.

@@ -1,0 +1,84 @@
+#include "commands/history_cache.h"
+
+#include <algorithm>
+#include <chrono>
+#include <memory>
+#include <utility>
+
+#include "commands/history_reading.h"
+#include "loop/now.h"
+
+namespace gputally {
+namespace {
+
+constexpr size_t kRecentEvents = 12;
+constexpr int kUsageIntervals = 12;
+// With every choice and the recent jobs due at once, that is a tenth of the time in all.
+constexpr int kRestPerReading = 10 * (std::size(kUsagePeriods) * std::size(kUsageKeys) + 1);
+// Longer than between two of the page's own requests.
+constexpr Duration kUnwatched = std::chrono::seconds(10);
+
+}  // namespace
+
+void HistoryCache::Pace::Set(Time start, Duration period) {
+  const Time now = Clock::now();
+  due = now + std::max<Clock::duration>(period, kRestPerReading * (now - start));
+  outdated = due + kUnwatched;
+}
+
+void HistoryCache::Renew(UsageChoice choice) {
+  if (reading_) return;
+  const Time now = Clock::now();
+  if (now >= usage_[choice].pace.due) return ReadUsage(choice);
+  if (now >= recent_.due) ReadRecent();
+}
+
+bool HistoryCache::Awaits(UsageChoice choice) const {
+  const auto usage = usage_.find(choice);
+  return usage == usage_.end() ||
+         Clock::now() > std::min(usage->second.pace.outdated, recent_.outdated);
+}
+
+History HistoryCache::For(UsageChoice choice) const {
+  const auto usage = usage_.find(choice);
+  return {choice, usage == usage_.end() ? std::nullopt : usage->second.summary, jobs_, events_,
+          failure_};
+}
+
+void HistoryCache::ReadUsage(UsageChoice choice) {
+  reading_ = true;
+  const auto read = std::make_shared<std::optional<UsageSummary>>();
+  supervisor_.usage().Read(
+      [read, choice](sqlite::Connection& database) {
+        *read = SummarizeUsage(database, choice, WallNow());
+      },
+      [this, read, choice, start = Clock::now()](const std::string& failure) {
+        Usage& usage = usage_[choice];
+        if (*read) usage.summary = std::move(*read);
+        usage.pace.Set(start, failure.empty() ? kUsageIntervals * interval_ : interval_);
+        Finish(failure);
+      });
+}
+
+void HistoryCache::ReadRecent() {
+  reading_ = true;
+  supervisor_.keeper().FindEvents({.limit = kRecentEvents}, [this](HealthKeeper::Events found) {
+    events_ = std::move(found.events);
+    const auto read = std::make_shared<std::vector<RecentJob>>();
+    supervisor_.usage().Read(
+        [read](sqlite::Connection& database) { *read = SelectRecentJobs(database); },
+        [this, read, start = Clock::now()](const std::string& failure) {
+          if (failure.empty()) jobs_ = std::move(*read);
+          recent_.Set(start, interval_);
+          Finish(failure);
+        });
+  });
+}
+
+void HistoryCache::Finish(const std::string& failure) {
+  reading_ = false;
+  failure_ = failure;
+  on_read_();
+}
+
+}  // namespace gputally
