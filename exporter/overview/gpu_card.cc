@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "base/units.h"
+#include "model/devices/work.h"
 #include "model/gpu_state.h"
 #include "model/standing.h"
 #include "overview/sections.h"
@@ -98,6 +99,15 @@ Html LeaseRow(const Node& node, const Allocation& lease) {
               FormatAge(Seconds(node.now() - *lease.start)));
 }
 
+// Empty where the GPU's note says it all.
+std::string_view WhyNobody(const Node& node, const Gpu& gpu, Standing standing) {
+  if (!node.accounting().enabled()) return "Owners are off";
+  if (standing == Standing::kInUse) return "Owners not known";
+  if (standing != Standing::kFree) return "";
+  return gpu.RecentLoad(node.now()) > kIdleBelow ? "No process now; it was busy in the last minute"
+                                                 : "Nobody holds it";
+}
+
 Html Holders(const Node& node, const Gpu& gpu, Standing standing) {
   const auto owners = OwnersOn(node, gpu);
   Html rows;
@@ -105,12 +115,8 @@ Html Holders(const Node& node, const Gpu& gpu, Standing standing) {
   for (const Allocation& lease : node.scheduler().leases().On(gpu.identity.uuid)) {
     rows += LeaseRow(node, lease);
   }
-  if (rows.empty() && (standing == Standing::kFree || standing == Standing::kInUse ||
-                       !node.accounting().enabled())) {
-    rows = Html(R"(<li class="dim">{}</li>)", !node.accounting().enabled()  ? "Owners are off"
-                                              : standing == Standing::kFree ? "Nobody holds it"
-                                                                            : "Owners not known");
-  }
+  if (const std::string_view why = WhyNobody(node, gpu, standing); rows.empty() && !why.empty())
+    rows = Html(R"(<li class="dim">{}</li>)", why);
   if (owners.size() <= kFewOwners) return Html("<ul>{}</ul>", rows);
   return Html(R"(<h3>{}</h3><ul class="scroll" tabindex="0">{}</ul>)",
               CountText(owners.size(), "owner"), rows);

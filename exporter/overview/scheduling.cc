@@ -17,7 +17,7 @@ Html WaiterRow(const Node& node, const Waiter& waiter, WallTime now) {
   kept.reserve(waiter.kept_gpus.size());
   for (const int gpu : waiter.kept_gpus) kept.push_back(std::to_string(gpu));
   return Html(
-      R"(<li data-key="{}">{} wants {}{}{} of pool <bdi>{}</bdi><small>since {}{}</small></li>)",
+      R"(<li data-key="{}">{} wants {}{}{} from pool <bdi>{}</bdi><small>since {}{}</small></li>)",
       waiter.since.time_since_epoch().count(), Who(node.accounting().Published(waiter.owner)),
       CountText(job.gpus, "GPU"), job.exclusive ? " to itself" : "",
       job.memory > 0 ? " with " + SizeText(static_cast<double>(job.memory)) + " free" : "",

@@ -58,11 +58,11 @@ header p { justify-content: flex-start }
 #glance h2 { font-size: 18px }
 #healthy { flex: none }
 #glance nav { display: grid; gap: 6px; margin-top: 8px;
-  grid-template-columns: repeat(auto-fill, minmax(clamp(76px, 10.5%, 150px), 1fr)) }
-.chip { padding: 4px 7px; border-radius: 7px; background: var(--tint); font-size: 13px;
-  text-decoration: none }
-.chip, .chip small { overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
-.chip small { min-height: 1.4em }
+  grid-template-columns: repeat(auto-fill, minmax(clamp(76px, 11.5%, 170px), 1fr)) }
+.chip { min-height: 43px; padding: 4px 6px; overflow: hidden; border-radius: 7px;
+  background: var(--tint); font-size: 13px; text-decoration: none }
+.chip span { display: inline-block; white-space: nowrap }
+.chip small { overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
 .chip.calm { color: var(--dim) }
 .chip.good { outline: 2px solid; outline-offset: -2px; font-weight: 600 }
 .chip:focus-visible { outline: 2px solid var(--text) }
@@ -112,7 +112,7 @@ th:first-child { min-width: 4em; padding-left: 0; text-align: left; white-space:
 tbody th { font-weight: 500 }
 thead th { position: sticky; top: 0; border: 0; background: var(--card); color: var(--dim);
   font-size: 12px; font-weight: 500 }
-thead th::first-letter { text-transform: uppercase }
+thead th:first-child::first-letter { text-transform: uppercase }
 .halves, .figures, .pools { display: grid; gap: 12px;
   grid-template-columns: repeat(auto-fit, minmax(min(100%, 440px), 1fr)) }
 .figures { gap: 12px 28px; margin: 10px 0 6px }

@@ -44,8 +44,8 @@ TEST(Demo, ShowsSimulatedJobsAndAFiringAlertAndCleansUpOnCtrlC) {
   }
   EXPECT_THAT(HttpGet(exporter, "/metrics").body, Not(HasSubstr("HBM3")));
   for (const char* text :
-       {"Free: GPU 5", ">Stalled<", "GPU 7: xid 119", "5 owners", "1 job waiting", "demo-8",
-        "Xid 31", "<rect class=\"c4\"", "encoders", "<details"}) {
+       {"Free: GPU 5", ">Stalled<", "GPU 7: xid 119", "5 owners", "1 job waiting", "Xid 31",
+        "<rect class=\"c4\"", "encoders", "<details"}) {
     EXPECT_TRUE(Eventually([&] {
       return HttpGet(exporter, "/").body.find(text) != std::string::npos;
     })) << text;

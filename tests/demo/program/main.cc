@@ -11,7 +11,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "demo/program/simulation.h"
-#include "demo/program/users.h"
 #include "support/process.h"
 #include "support/spelling.h"
 
@@ -95,16 +94,6 @@ void UseEncoder(const std::string& socket, int request) {
                              fmt::format("{}ms", 300 + request % 7 * 150)}));
 }
 
-// It applies only once it shows in the simulated /proc, as one of the demo's users.
-Command WaitingJob(const FakeNode& node, const std::string& socket) {
-  Command command =
-      Client(socket, {"run", "--pool=big", "--gpus=2", "--exclusive", "--wait", "--", "true"});
-  command.args.insert(command.args.begin(),
-                      {"sh", "-c", R"(until [ -e "$0/$$/stat" ]; do sleep 0.1; done; exec "$@")",
-                       node.files() / "proc"});
-  return command;
-}
-
 void RunDemo() {
   sigset_t stop_signals;
   sigemptyset(&stop_signals);
@@ -120,15 +109,16 @@ void RunDemo() {
   Process prometheus(PrometheusCommand(node.files(), exporter_address));
   const std::string prometheus_address =
       AwaitAddress(prometheus, "Prometheus", "msg=\"Listening on\" address=");
-  const Process waiting(WaitingJob(node, socket));
-  node.AddProcess({.pid = waiting.pid(), .uid = kDemoUidBase + 8});
+  const Process waiting(
+      Client(socket, {"run", "--pool=big", "--gpus=2", "--exclusive", "--wait", "--", "true"}));
 
   fmt::print(
       "gputally is serving {} simulated GPUs, with a week of simulated history.\n\n"
       "  gputally    http://{}/\n"
       "  Prometheus  http://{}/\n\n"
       "In {} s GPU {} fails, and GputallyHardwareXid fires on Prometheus's Alerts page.\n"
-      "demo-5 holds GPU {} and never uses it, the job on GPU {} has stalled, and demo-8 waits.\n"
+      "demo-5 holds GPU {} and never uses it, the job on GPU {} has stalled, and one of yours "
+      "waits.\n"
       "In another terminal, try:\n\n"
       "  export GPUTALLY_CONTROL_SOCKET={} GPUTALLY_PATH_PROCFS={}\n"
       "  {} status\n"
