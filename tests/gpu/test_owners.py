@@ -46,7 +46,8 @@ def test_a_pytorch_jobs_receipt_has_its_busy_time_and_peak_memory(
 
     busy, memory = gpu["busy_seconds"], gpu["peak_memory_bytes"]
     results.note(
-        f"receipt: busy {busy:.3f} s of a true {true['busy']:.3f} s ({busy / true['busy'] - 1:+.1%}), "
+        f"receipt: busy {busy:.3f} s of a true {true['busy']:.3f} s "
+        f"({busy / true['busy'] - 1:+.1%}), "
         f"peak {memory / 2**20:.0f} MiB of a true {true['memory'] / 2**20:.0f} MiB "
         f"({memory / true['memory'] - 1:+.1%})"
     )
