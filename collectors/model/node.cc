@@ -43,11 +43,13 @@ std::vector<Event> Node::Review(Moment now) {
 }
 
 void Node::NoteFault(const Event& event) {
-  if (event.kind == NameOf(EventKind::kFault)) struck_[{event.uuid, event.reason}] = event.owners;
+  if (event.kind == NameOf(EventKind::kFault))
+    struck_[{event.uuid, event.reason, event.code}] = event.owners;
 }
 
 std::vector<Owner> Node::OwnersStruckBy(const Gpu& gpu, const Fault& fault) const {
-  const auto owners = struck_.find({gpu.identity.uuid, std::string(NameOf(fault.reason))});
+  const auto owners =
+      struck_.find({gpu.identity.uuid, std::string(NameOf(fault.reason)), fault.code});
   return owners == struck_.end() ? std::vector<Owner>() : owners->second;
 }
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "model/accounting/accounting.h"
@@ -72,7 +72,8 @@ class Node {
   Devices devices_;
   Accounting accounting_;
   Scheduler scheduler_;
-  std::map<std::pair<std::string, std::string>, std::vector<Owner>> struck_;  // By UUID and reason.
+  // By UUID, reason and code.
+  std::map<std::tuple<std::string, std::string, int>, std::vector<Owner>> struck_;
 };
 
 }  // namespace gputally

@@ -18,7 +18,7 @@ Standing OfSilentGpu(const Node& node, const Gpu& gpu) {
   if (DriverHasFailed(node)) return kNoDriver;
   if (driver == DriverStatus::kOk) {
     if (gpu.absence == Absence::kLost) return kLost;
-    if (gpu.absence == Absence::kSilent || gpu.health.Stands(Reason::kDown)) return kHung;
+    if (gpu.absence != Absence::kUnheard || gpu.health.Stands(Reason::kDown)) return kHung;
   }
   if (gpu.health.Stands(Reason::kDrained)) return kDrained;
   if (!gpu.health.Faults().empty()) return kUnhealthy;
@@ -71,7 +71,8 @@ Standing StandingOf(const Node& node, const Gpu& gpu) {
 std::vector<Trouble> TroublesOf(const Node& node, const Gpu& gpu, WallTime now) {
   std::vector<Trouble> troubles;
   const Standing standing = StandingOf(node, gpu);
-  if ((standing == kHung || standing == kLost) && node.devices().driver_up()) {
+  const bool is_down = standing == kHung || standing == kLost || standing == kNoDriver;
+  if (is_down) {
     const Term<Standing>& term = TermOf(standing);
     const WallTime since = Moment{node.now(), now}.WallAt(gpu.down_since.value_or(node.now()));
     troubles.push_back({std::string(term.name), std::string(term.meaning), std::string(term.remedy),
@@ -82,10 +83,10 @@ std::vector<Trouble> TroublesOf(const Node& node, const Gpu& gpu, WallTime now) 
     std::vector<Owner> owners = problem.stands
                                     ? node.OwnersStruckBy(gpu, fault)
                                     : node.accounting().OwnersAt(gpu.identity.uuid, fault.since);
-    if (fault.reason != Reason::kDown) {
+    if (fault.reason != Reason::kDown || (!is_down && standing != kMissing)) {
       troubles.push_back({TitleOf(fault), Explain(fault), std::string(TermOf(fault.reason).remedy),
                           fault.since, std::move(owners)});
-    } else if (!troubles.empty() && troubles.front().title == NameOf(standing)) {
+    } else if (is_down) {
       // The fault may be older than this daemon.
       troubles.front().since = fault.since;
       troubles.front().owners = std::move(owners);

@@ -47,13 +47,14 @@ inline constexpr Term<Standing> kStandings[] = {
     {Standing::kPaused, "paused", "gputally has been paused, and does not read it."},
     {Standing::kAsleep, "asleep", "It is suspended, and collect.let_sleep leaves it so."},
     {Standing::kDrained, "drained", "An operator has taken it out of service."},
-    {Standing::kUnhealthy, "unhealthy", "It answers, but something is wrong with it."},
+    {Standing::kUnhealthy, "unhealthy", "It has a fault, or shows the signs of one."},
     {Standing::kHung, "hung", "A call to it has not come back.",
      "Read dmesg. If it stays so, end its jobs and reset it, or reboot."},
     {Standing::kLost, "lost", "The driver says that it cannot reach it.",
      "Read dmesg. A GPU that fell off the bus needs a reboot."},
     {Standing::kMissing, "missing", "The driver does not list it."},
-    {Standing::kNoDriver, "no_driver", "The driver has failed, so it cannot be read."},
+    {Standing::kNoDriver, "no_driver", "The driver has failed, so it cannot be read.",
+     "See the driver's status above."},
 };
 static_assert(IsComplete(kStandings));
 
@@ -76,7 +77,7 @@ struct Trouble {
   std::vector<Owner> owners;  // Those who were on the GPU then.
 };
 
-// A failure of the whole driver is not among them. `now` is the wall clock at Node::now.
+// `now` is the wall clock at Node::now.
 std::vector<Trouble> TroublesOf(const Node& node, const Gpu& gpu, WallTime now);
 
 // Those who are on the GPU, with the most memory first. They point into the node.

@@ -1,5 +1,7 @@
 #include "commands/history_cache.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <chrono>
 #include <memory>
@@ -15,6 +17,8 @@ constexpr size_t kRecentEvents = 12;
 constexpr int kUsageIntervals = 12;
 // With every choice and the recent jobs due at once, that is a tenth of the time in all.
 constexpr int kRestPerReading = 10 * (std::size(kUsagePeriods) * std::size(kUsageKeys) + 1);
+// One read that the disk held up must not leave the page without news for long.
+constexpr int kMostPeriods = 6;
 // Longer than between two of the page's own requests.
 constexpr Duration kUnwatched = std::chrono::seconds(10);
 
@@ -22,7 +26,8 @@ constexpr Duration kUnwatched = std::chrono::seconds(10);
 
 void HistoryCache::Pace::Set(Time start, Duration period) {
   const Time now = Clock::now();
-  due = now + std::max<Clock::duration>(period, kRestPerReading * (now - start));
+  due = now +
+        std::clamp<Clock::duration>(kRestPerReading * (now - start), period, kMostPeriods * period);
   outdated = due + kUnwatched;
 }
 
@@ -40,9 +45,27 @@ bool HistoryCache::Awaits(UsageChoice choice) const {
 }
 
 History HistoryCache::For(UsageChoice choice) const {
-  const auto usage = usage_.find(choice);
-  return {choice, usage == usage_.end() ? std::nullopt : usage->second.summary, jobs_, events_,
-          failure_};
+  History history{
+      .choice = choice, .jobs = jobs_, .events = events_, .jobs_failure = jobs_failure_};
+  if (const auto usage = usage_.find(choice); usage != usage_.end()) {
+    history.usage = usage->second.summary;
+    history.usage_failure = usage->second.failure;
+  }
+  // The store may have labels from before owners.labels left them out.
+  const Accounting& accounting = supervisor_.node().accounting();
+  for (RecentJob& recent : history.jobs) recent.job.owner = accounting.Published(recent.job.owner);
+  for (Event& event : history.events) {
+    for (Owner& owner : event.owners) owner = accounting.Published(owner);
+  }
+  const OwnerLabel& label =
+      *std::ranges::find(kOwnerLabels, kUsageKeys[choice.key], &OwnerLabel::name);
+  Owner probe;
+  probe.*label.part = label.name;
+  if (accounting.enabled() && accounting.Published(probe) != probe) {
+    history.usage.reset();
+    history.usage_failure = fmt::format("owners.labels leaves out {}", label.name);
+  }
+  return history;
 }
 
 void HistoryCache::ReadUsage(UsageChoice choice) {
@@ -56,7 +79,8 @@ void HistoryCache::ReadUsage(UsageChoice choice) {
         Usage& usage = usage_[choice];
         if (*read) usage.summary = std::move(*read);
         usage.pace.Set(start, failure.empty() ? kUsageIntervals * interval_ : interval_);
-        Finish(failure);
+        usage.failure = failure;
+        Finish();
       });
 }
 
@@ -70,14 +94,14 @@ void HistoryCache::ReadRecent() {
         [this, read, start = Clock::now()](const std::string& failure) {
           if (failure.empty()) jobs_ = std::move(*read);
           recent_.Set(start, interval_);
-          Finish(failure);
+          jobs_failure_ = failure;
+          Finish();
         });
   });
 }
 
-void HistoryCache::Finish(const std::string& failure) {
+void HistoryCache::Finish() {
   reading_ = false;
-  failure_ = failure;
   on_read_();
 }
 

@@ -12,8 +12,8 @@
 namespace gputally {
 
 // Keeps what the page shows of the store, and has it read anew off the loop, only while somebody
-// looks. However many do, one read at most is under way, and reading takes a tenth of the time at
-// most. Only the loop uses it.
+// looks. However many do, one read at most is under way, and a slow one is repeated less often.
+// Only the loop uses it.
 class HistoryCache {
  public:
   // `on_read` is called when a read has ended.
@@ -37,20 +37,21 @@ class HistoryCache {
   };
   struct Usage {
     std::optional<UsageSummary> summary;
+    std::string failure;
     Pace pace;
   };
 
   void ReadRecent();
   void ReadUsage(UsageChoice choice);
-  void Finish(const std::string& failure);
+  void Finish();
 
   Supervisor& supervisor_;
   Duration interval_;
   std::function<void()> on_read_;
   bool reading_ = false;
-  std::string failure_;
   std::map<UsageChoice, Usage> usage_;
   std::vector<RecentJob> jobs_;
+  std::string jobs_failure_;
   std::vector<Event> events_;
   Pace recent_;
 };

@@ -52,7 +52,9 @@ std::optional<Response> PagePublisher::Respond(std::string_view path) {
   if (is_csv) {
     return rendered.csv
                ? Response{200, rendered.csv}
-               : TextResponse(503, "The usage cannot be read now; the page at / says why.");
+               : TextResponse(
+                     503,
+                     "The usage is still being read, or cannot be: try again, or see the page.");
   }
   return rendered.page ? Response{200, rendered.page}
                        : Response{503, PageOf(RenderOverviewUnavailable())};
@@ -94,7 +96,8 @@ void PagePublisher::Render(UsageChoice choice) {
   try {
     const History history = history_.For(choice);
     rendered.page = PageOf(RenderOverview(supervisor_.Snapshot(), history, WallNow()));
-    if (history.usage) {
+    // A table has no date, so it must not be an old one.
+    if (history.usage && history.usage_failure.empty() && !history_.Awaits(choice)) {
       rendered.csv = MakeDocument("text/csv; charset=utf-8", history.usage->csv,
                                   "Content-Disposition: attachment\r\n");
     }

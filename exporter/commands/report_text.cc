@@ -30,7 +30,7 @@ constexpr Column kColumns[] = {{"held_seconds", "held_hours", "HELD h", 3600},
 std::string CsvField(const std::string& value) {
   std::string text = Printable(value, 4096);
   // A spreadsheet would take these for the start of a formula, even after blanks.
-  if (Trim(text).find_first_of("=+-@") == 0) text.insert(0, "'");
+  if (Trim(text).find_first_of("=+-@") == 0) text = fmt::format("'{}", text);
   if (text.find_first_of("\",;") == std::string::npos) return text;
   std::string quoted = "\"";
   for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);

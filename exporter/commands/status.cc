@@ -7,9 +7,11 @@
 #include <chrono>
 #include <ctime>
 #include <future>
+#include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
 #include <thread>
+#include <utility>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -49,39 +51,53 @@ double AgeOf(uint64_t start_ticks) {
 }
 
 // The daemon knows no command line. They are read here, with the caller's privileges.
-void AddCommands(Json& processes, const std::string& procfs, Workers& readers) {
-  std::vector<std::future<Json>> commands(processes.size());
-  for (size_t i = 0; i < processes.size(); ++i) {
-    Json& process = processes[i];
-    const Json start = process.at("start_ticks");
-    process.erase("start_ticks");
-    process["age_seconds"] = start.is_null() ? Json() : Json(AgeOf(start));
-    if (start.is_null()) continue;
+class Commands {
+ public:
+  explicit Commands(std::string procfs) : procfs_(std::move(procfs)) {}
+
+  void AddTo(Json& processes) {
+    // A read that is still stuck from the last time is not made again.
+    std::erase_if(reads_, [](const auto& entry) { return IsDoneBy(entry.second, Time()); });
+    for (const Json& process : processes) Start(process.at("pid"), process.at("start_ticks"));
+    const Time deadline = Clock::now() + kPatienceWithCommands;
+    for (Json& process : processes) {
+      const Json start = process.at("start_ticks");
+      const auto read = reads_.find(process.at("pid").get<int>());
+      process.erase("start_ticks");
+      process["age_seconds"] = start.is_null() ? Json() : Json(AgeOf(start));
+      process["command"] =
+          read != reads_.end() && IsDoneBy(read->second, deadline) ? read->second.get() : Json();
+    }
+  }
+
+ private:
+  static bool IsDoneBy(const std::shared_future<Json>& read, Time deadline) {
+    return read.wait_until(deadline) == std::future_status::ready;
+  }
+
+  void Start(int pid, const Json& start) {
+    if (start.is_null() || reads_.contains(pid)) return;
     const auto command = std::make_shared<std::promise<Json>>();
-    const std::string directory = fmt::format("{}/{}", procfs, process.at("pid").get<int>());
-    std::future<Json> future = command->get_future();
-    if (readers.Run(
-            [command, directory, start] { command->set_value(CommandOf(directory, start)); }))
-      commands[i] = std::move(future);
+    const std::shared_future<Json> read = command->get_future();
+    const bool started = readers_.Run([command, directory = fmt::format("{}/{}", procfs_, pid),
+                                       start] { command->set_value(CommandOf(directory, start)); });
+    if (started) reads_[pid] = read;
   }
-  const Time deadline = Clock::now() + kPatienceWithCommands;
-  for (size_t i = 0; i < processes.size(); ++i) {
-    const bool read =
-        commands[i].valid() && commands[i].wait_until(deadline) == std::future_status::ready;
-    processes[i]["command"] = read ? commands[i].get() : Json();
-  }
-}
+
+  std::string procfs_;
+  std::map<int, std::shared_future<Json>> reads_;  // By pid.
+  Workers readers_{64, 65'536};
+};
 
 }  // namespace
 
 void PrintStatus(const Settings& settings, const StatusOptions& options) {
-  Workers readers(16, 65'536);
+  Commands commands(settings.path.procfs);
   const auto fetch = [&] {
     std::vector<std::string> request = {"status"};
     if (options.processes || !options.json) request.emplace_back("processes");
     Json status = Json::parse(ControlClient(settings.control.socket).Ask(request));
-    if (status.contains("processes"))
-      AddCommands(status["processes"], settings.path.procfs, readers);
+    if (status.contains("processes")) commands.AddTo(status["processes"]);
     if (!options.json) return StatusScreen(status);
     return status.dump(options.watch ? -1 : 2, ' ', true, Json::error_handler_t::replace) + '\n';
   };

@@ -65,10 +65,13 @@ Html Chips(const Node& node) {
   const Html summary = !reads         ? Html("Which GPUs are free is not known now")
                        : free.empty() ? Html("No GPU is free")
                                       : Html("Free: GPU {}", Join(free, ", "));
-  return Html(R"(<section class="card" id="glance"><div class="pair"><h2>{}</h2>)"
-              R"(<span id="healthy" class="{}">{}</span></div><nav>{}</nav></section>)",
-              summary, sick > 0 ? "bad" : "dim",
-              reads ? Html("{} of {} healthy", gpus.size() - sick, gpus.size()) : Html(), chips);
+  return Html(
+      R"(<section class="card" id="glance"><div class="pair"><h2>{}</h2>)"
+      R"(<span id="healthy" class="{}">{}</span></div><nav>{}</nav></section>)",
+      summary, sick > 0 ? "bad" : "dim",
+      reads ? Html("{} of {} healthy", std::ranges::count_if(gpus, &Gpu::healthy), gpus.size())
+            : Html(),
+      chips);
 }
 
 // What has struck several GPUs, such as a dead fabric, is told once.

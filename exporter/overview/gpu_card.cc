@@ -32,7 +32,7 @@ Html Notes(const Node& node, const Gpu& gpu, Standing standing) {
   Html notes = by_fault ? Html() : note(Html("{}", TermOf(standing).meaning));
   for (const GpuHealth::Problem& problem : gpu.health.problems()) {
     const Reason reason = problem.fault.reason;
-    if (reason == Reason::kDown || reason == Reason::kMissing) continue;
+    if ((reason == Reason::kDown && !by_fault) || reason == Reason::kMissing) continue;
     notes += note(Html("<code>{}</code> {}", NameOf(reason), Explain(problem.fault)));
   }
   return notes;

@@ -70,7 +70,8 @@ struct History {
   std::optional<UsageSummary> usage;
   std::vector<RecentJob> jobs;  // Newest first.
   std::vector<Event> events;    // Oldest first.
-  std::string failure;          // Why usage and jobs are missing or old.
+  std::string usage_failure;    // These two say why that part is missing or old.
+  std::string jobs_failure;
 };
 
 }  // namespace gputally

@@ -6,6 +6,13 @@ const PATIENCE_MS = 4000;
 let heardAt = Date.now();
 let title = document.title;
 let failing = false;
+let shownAt = Date.now();
+let icon = iconOf(document);
+
+/** @param {Document} page */
+function iconOf(page) {
+  return page.querySelector("link")?.getAttribute("href") ?? "";
+}
 
 /** What tells a node from its siblings. @param {Node} node */
 function keyOf(node) {
@@ -63,9 +70,16 @@ function update(node, fresh) {
   for (const child of [...spare.values()].flat()) child.remove();
   let next = node.firstChild;
   for (const child of children) {
-    if (child === next) next = child.nextSibling;
+    // To move a node would take its selection and focus, so those in front of it move instead.
+    const stays = child === next || (child.parentNode === node && isChosen(child));
+    if (stays) next = child.nextSibling;
     else node.insertBefore(child, next);
   }
+}
+
+/** @param {Node} node */
+function isChosen(node) {
+  return node.contains(document.activeElement) || node.contains(getSelection()?.anchorNode ?? null);
 }
 
 /** @param {number} seconds */
@@ -76,7 +90,12 @@ function ageText(seconds) {
 
 function showAge() {
   const age = Date.now() - heardAt;
-  const old = failing || (!document.hidden && age > PERIOD_MS + PATIENCE_MS);
+  // A hidden tab asks seldom, so one that has just been shown gets time to ask again.
+  const overdue = Date.now() - Math.max(heardAt, shownAt) > PERIOD_MS + PATIENCE_MS;
+  const old = failing || (!document.hidden && overdue);
+  const shownIcon = old ? icon.replace(/%23[0-9a-f]{6}/, "%238a94a3") : icon;
+  if (iconOf(document) !== shownIcon)
+    document.querySelector("link")?.setAttribute("href", shownIcon);
   document.documentElement.classList.toggle("old", old);
   document.title = old ? `No answer · ${title}` : title;
   const banner = document.getElementById("old");
@@ -103,8 +122,7 @@ async function refresh() {
     if (!answer.ok || !fresh.getElementById("as-of")) throw new Error(answer.statusText);
     if (codeOf(fresh) !== codeOf(document)) location.reload(); // gputally has been upgraded.
     update(document.body, fresh.body);
-    const [icon, freshIcon] = [document, fresh].map((page) => page.querySelector("link"));
-    if (icon && freshIcon) update(icon, freshIcon);
+    icon = iconOf(fresh);
     title = fresh.title;
     heardAt = Date.now();
     failing = false;
@@ -117,3 +135,6 @@ async function refresh() {
 
 setTimeout(() => void refresh(), PERIOD_MS);
 setInterval(showAge, 1000);
+document.addEventListener("visibilitychange", () => {
+  shownAt = Date.now();
+});

@@ -38,8 +38,10 @@ Html ReceiptOf(const RecentJob& recent) {
 Html RecentJobs(const History& history) {
   Html jobs;
   for (const RecentJob& job : history.jobs) jobs += ReceiptOf(job);
-  if (jobs.empty()) {
-    jobs = Html(R"(<p class="dim">{}</p>)", history.failure.empty() ? "None yet." : "Not known.");
+  if (!history.jobs_failure.empty()) {
+    jobs = Html(R"(<p class="note warn">{}</p>{})", history.jobs_failure, jobs);
+  } else if (jobs.empty()) {
+    jobs = Html(R"(<p class="dim">None yet.</p>)");
   }
   return Html(R"(<section class="card" id="jobs"><h2>Recent jobs</h2>{}</section>)", jobs);
 }

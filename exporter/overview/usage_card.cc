@@ -128,14 +128,15 @@ Html Figures(const UsageSummary& usage, UsageChoice choice) {
 }  // namespace
 
 Html UsageCard(const History& history) {
-  const bool awaited = !history.usage && history.failure.empty();
-  return Html(
-      R"(<section class="card" id="usage"><header><h2>Usage in the last {}</h2>{}</header>)"
-      "{}{}{}</section>",
-      kUsagePeriods[history.choice.period].name, Links(history.choice),
-      history.failure.empty() ? Html() : Html(R"(<p class="note warn">{}</p>)", history.failure),
-      awaited ? Html(R"(<p class="dim">It is being read.</p>)") : Html(),
-      history.usage ? Figures(*history.usage, history.choice) : Html());
+  const bool awaited = !history.usage && history.usage_failure.empty();
+  return Html(R"(<section class="card" id="usage"><header><h2>Usage in the last {}</h2>{}</header>)"
+              "{}{}{}</section>",
+              kUsagePeriods[history.choice.period].name, Links(history.choice),
+              history.usage_failure.empty()
+                  ? Html()
+                  : Html(R"(<p class="note warn">{}</p>)", history.usage_failure),
+              awaited ? Html(R"(<p class="dim">It is being read.</p>)") : Html(),
+              history.usage ? Figures(*history.usage, history.choice) : Html());
 }
 
 }  // namespace gputally

@@ -68,7 +68,13 @@ void Devices::Apply(const DriverReport& report) {
 
 Devices::Update Devices::Apply(const GpuReport& report, Moment now) {
   Gpu* gpu = roster_.Hear(report.identity, /*reported=*/true);
-  if (gpu == nullptr) return {};
+  if (gpu == nullptr) {
+    // A GPU that was lost before this driver child started cannot tell its UUID.
+    for (Gpu& each : roster_.gpus()) {
+      if (!each.up() && each.identity.index == report.identity.index) each.absence = Absence::kLost;
+    }
+    return {};
+  }
   Update update{.gpu = gpu};
   const Tally before = gpu->tally;
   if (const std::optional<EnergyMeter::Step> energy = gpu->Update(report, now.steady)) {

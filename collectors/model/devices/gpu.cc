@@ -24,7 +24,7 @@ std::optional<EnergyMeter::Step> Gpu::Update(const GpuReport& unfiltered, Time n
   const GpuReport report = counter_filter.Apply(unfiltered, now);
   if (!up()) energy_meter.NoteAbsence();
   last_report = now;
-  absence = Absence::kLost;
+  absence = absence == Absence::kSilent ? Absence::kLate : Absence::kLost;
   condition = report.condition;
   Readings readings = report.readings;
   load.Add(now, readings[Reading::kObserved].value_or(0), readings[Reading::kBusy].value_or(0));

@@ -36,6 +36,7 @@ struct MigInstance {
 enum class Absence {
   kUnheard,  // This driver child has said nothing of it.
   kSilent,   // A call to it hangs.
+  kLate,     // That call has come back, with readings that are too old.
   kLost,     // The driver answers with an error.
 };
 

@@ -84,6 +84,12 @@ TEST(PageInBrowser, ASelectionTheFocusAndAnOpenReceiptLastThroughUpdates) {
   EXPECT_EQ(browser.Evaluate("getSelection()"), "job 502");
   EXPECT_EQ(browser.Evaluate("document.activeElement.innerText"), "day");
   EXPECT_THAT(browser.Texts("details[open] summary"), ElementsAre(HasSubstr("job 502")));
+
+  // The chosen owner moves to the top.
+  node.gpu(1).AddProcess({.pid = 100, .memory = 20 * kGiB});
+  ASSERT_TRUE(browser.EventuallyShows(".owner:first-child", HasSubstr("job 502")));
+  EXPECT_THAT(browser.Texts(".owner"), testing::SizeIs(2));
+  EXPECT_EQ(browser.Evaluate("getSelection()"), "job 502");
 }
 
 TEST(PageInBrowser, SaysWhenItIsOldAndComesBackAfterAFreezeAStopAndARestart) {
@@ -186,8 +192,10 @@ TEST(PageInBrowser, WithoutScriptsItShowsTheQueueThePoolsAndThePast) {
   EXPECT_THAT(browser.Texts("#usage tbody th"), Contains("physics"));
   EXPECT_THAT(browser.Texts("#jobs summary"), Contains(HasSubstr("job 501")));
   EXPECT_THAT(browser.Texts("#events li"), ElementsAre(HasSubstr("Xid 31")));
-  EXPECT_THAT(HttpGet(daemon.port(), address + ".csv").body,
-              AllOf(StartsWith("account,held_hours,"), HasSubstr("\nphysics,")));
+  EXPECT_TRUE(Eventually([&] {
+    return testing::Value(HttpGet(daemon.port(), address + ".csv").body,
+                          AllOf(StartsWith("account,held_hours,"), HasSubstr("\nphysics,")));
+  }));
   EXPECT_EQ(HttpGet(daemon.port(), "/usage-year-by-account").status, 404);
 }
 

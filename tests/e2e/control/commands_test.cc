@@ -49,8 +49,8 @@ TEST_F(Status, ShowsHealthLoadMemoryOwnersAndLeases) {
   EXPECT_EQ(status.status, 0);
   EXPECT_THAT(status.out, StartsWith("Driver 580.178.04, 1 job waiting\nGPU "));
   for (const char* row :
-       {"\n0 +NVIDIA H100 80GB HBM3 +ok +100% +10 GiB / 79.6 GiB +in use +61200 slurm_job=501: 10 "
-        "GiB",
+       {"\n0 +NVIDIA H100 80GB HBM3 +ok +100% +10 GiB / 79.6 GiB +in use +61200 ",
+        " 61200 slurm_job=501: 10 GiB",
         "\n1 [^\n]* ok +0% +2 GiB / 79.6 GiB +held idle [0-9ms]+ +61201: 2 GiB, here for [0-9]",
         "\n2 [^\n]*: no process, here for [^\n]*\n +exclusive lease of [^\n]*, 20 GiB, for [0-9]",
         "\n3 [^\n]* down +- +- / - +lost +-\n", "\nNo GPU is free.\n",
@@ -117,6 +117,21 @@ TEST(StatusScreen, HasEachProcessWithTheCommandThatTheCallerCanRead) {
   EXPECT_TRUE(processes.at(1).at("command").is_null());
   EXPECT_THAT(daemon.Run({"status"}).out, HasSubstr(R"(sleep 600; : hog\x1b[2J)"));
   EXPECT_THAT(HttpGet(daemon.port(), "/").body, Not(HasSubstr("sleep 600")));
+}
+
+TEST(StatusScreen, AGpuThatWasLostBeforeARestartIsStillLostAndAPauseHidesNothing) {
+  FakeNode node({.gpus = 2});
+  ASSERT_TRUE(Daemon(node).Observes(node.gpu(1), 0.2));
+  node.gpu(1).Fail(nvml::kGpuIsLost);
+  const Daemon daemon(node);
+  const auto shows = [&](const char* pattern) {
+    return Eventually(
+        [&] { return testing::Value(daemon.Run({"status"}).out, ContainsRegex(pattern)); });
+  };
+  EXPECT_TRUE(shows("GPU 1: lost since"));
+  ASSERT_TRUE(Eventually([&] { return daemon.Run({"check"}).status == 1; }));
+  ASSERT_EQ(daemon.Run({"pause"}).status, 0);
+  EXPECT_TRUE(shows("\n0 [^\n]* paused .*GPU 1: down since"));
 }
 
 TEST(StatusScreen, NamesWhoWasOnAFaultyGpuAfterARestart) {

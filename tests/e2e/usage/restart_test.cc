@@ -91,7 +91,8 @@ TEST(Restart, WhileTheStoreTakesNothingUsageWaitsAndIsThenAllThere) {
   blocker.emplace(node.state_directory() + "/gputally.db", "mode=rw");
   blocker->Execute("PRAGMA busy_timeout = 30000; BEGIN IMMEDIATE");
   ASSERT_TRUE(daemon.Grows(kHeld, {}, 1));
-  const double stored = blocker->Number("SELECT total(held_seconds) + 1 FROM usage");
+  const double stored =
+      static_cast<double>(blocker->Number("SELECT total(held_seconds) + 1 FROM usage"));
   ASSERT_TRUE(daemon.Grows(kHeld, {}, 2));
   EXPECT_LE(daemon.Value(kUsageHeld), stored);
   EXPECT_THAT(RunCommand(ClientOn(node, {"report"})).out, HasSubstr("The latest usage is missing"));

@@ -266,7 +266,7 @@ TEST(Overview, EveryNameFromThePastAndInTheQueueStaysText) {
   ShownPage page(node, {.usage = UsageSummary{rows, {{"2026-12-25", rows}}},
                         .jobs = {{{.owner = owner}, {{"GPU", "NAME"}, {"0", text}}, {text}}},
                         .events = {{.kind = text, .text = text, .owners = {owner}}},
-                        .failure = text});
+                        .usage_failure = text});
   page.Evaluate("document.querySelector('details').open = true");
   for (const char* place : {".chip small", "#queue b", "#queue li > bdi", "#usage .note",
                             "#usage th > bdi", "#usage .tag", "#jobs summary", "#jobs td",
@@ -287,6 +287,20 @@ TEST(Overview, ListsEveryOwnerOfACrowdedGpuWithTheLargestFirst) {
   size_t at = page.find("100 owners");
   for (int i = 100; i >= 1; --i) at = page.find(fmt::format(">u{}<", i), at);
   EXPECT_NE(at, std::string::npos);
+}
+
+TEST(Overview, EachXidNamesThoseWhomItStruck) {
+  Node node = EmptyNode();
+  for (const int xid : {48, 119}) {
+    node.Advance(node.now() + kInterval);
+    const Moment now{node.now(), WallTime(seconds(xid))};
+    node.Apply(Report(node, 0, 1, {Holding({fmt::format("u{}", xid)}, 1)}), now);
+    node.ChangeDevices(
+        [&](Devices& devices) { devices.CountXid(devices.gpus()[0].identity.uuid, xid, now); });
+    node.Review(now);
+  }
+  EXPECT_THAT(Rendered(node),
+              testing::ContainsRegex("xid 48</b>[^\n]*>u48<.*xid 119</b>[^\n]*>u119<"));
 }
 
 TEST(Overview, ACheckpointIsNotCalledIdle) {
