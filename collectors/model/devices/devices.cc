@@ -71,7 +71,7 @@ Devices::Update Devices::Apply(const GpuReport& report, Moment now) {
   if (gpu == nullptr) {
     // A GPU that was lost before this driver child started cannot tell its UUID.
     for (Gpu& each : roster_.gpus()) {
-      if (!each.up() && each.identity.index == report.identity.index) each.absence = Absence::kLost;
+      if (!each.up() && each.number == report.identity.index) each.absence = Absence::kLost;
     }
     return {};
   }
