@@ -32,7 +32,7 @@ def training() -> Callable[[], None]:
     layer = torch.nn.TransformerEncoderLayer(1024, 16, 4096, batch_first=True)
     model = torch.nn.TransformerEncoder(layer, 4).to("cuda", torch.bfloat16)
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
-    batch = torch.randn(32, 512, 1024, device="cuda", dtype=torch.bfloat16)
+    batch = torch.randn(128, 512, 1024, device="cuda", dtype=torch.bfloat16)
 
     def step() -> None:
         optimizer.zero_grad()
