@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <cstdlib>
+#include <numbers>
 #include <optional>
 
 #include "base/file.h"
@@ -87,7 +89,8 @@ class Script {
     const int id = kFirstJob + started_++;
     const uid_t uid = late_user ? kLateUser : kAda + id % 3;
     const std::string user = std::to_string(uid);
-    const double load = 0.3 + 0.1 * (id % 8);
+    // The driver rounds down to a whole percent, so loads must fall anywhere between two of them.
+    const double load = 0.3 + 0.7 * std::fmod(id * std::numbers::phi, 1);
     const Amounts now = Meter(index);
     running_[index] = {id, user, now.held + job_seconds_ * (0.7 + 0.15 * (id % 5)), now};
     std::filesystem::rename(node_.files().Write("jobs/.new", fmt::format("{} user={}\n", id, user)),
