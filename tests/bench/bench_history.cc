@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <iostream>
 #include <numeric>
 
@@ -29,6 +30,8 @@ void Fill(const std::string& directory, int jobs) {
       jobs * std::accumulate(kWidths, std::end(kWidths), int64_t{0}) / std::ssize(kWidths);
   const Duration length = kYear * kGpus / slots;
   const WallTime start = std::chrono::floor<Duration>(std::chrono::system_clock::now()) - kYear;
+  // The book holds only so many unsaved rows, and a long job has many.
+  const int jobs_per_save = std::clamp(jobs / 100, 1, 500);
   int64_t slot = 0;
   for (int job = 1; job <= jobs; ++job) {
     for (int i = 0; i < kWidths[job % std::size(kWidths)]; ++i, ++slot) {
@@ -37,7 +40,7 @@ void Fill(const std::string& directory, int jobs) {
       writer.Use({gpu, fmt::format("GPU-{:036}", gpu), "NVIDIA H100 80GB HBM3"}, OwnerOf(job), from,
                  from + length, 0.83);
     }
-    if (job % 500 == 0 || job == jobs) writer.Save();
+    if (job % jobs_per_save == 0 || job == jobs) writer.Save();
   }
 }
 

@@ -23,6 +23,14 @@ def seconds_for(socket: str, *arguments: str) -> float:
     return elapsed
 
 
+def assert_whole_year(directory: str) -> None:
+    command = [str(scale.BUILD / "bin/gputally"), "report", "--format=json", "--since=366d"]
+    command += [f"--state.directory={directory}", f"--control.socket={directory}/none"]
+    rows = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+    days = sum(row["held_seconds"] for row in rows) / 8 / 86400
+    assert round(days) == 365, f"the store holds {days:.1f} days"
+
+
 def scrapes(port: int) -> str:
     latencies = []
     for _ in range(200):
@@ -41,6 +49,7 @@ def measure_store(jobs: int) -> None:
         subprocess.check_call([scale.BUILD / "tests/bench_history", directory, str(jobs)])
         size = sum(file.stat().st_size for file in Path(directory).iterdir())
         print(f"== {jobs} jobs: {size / 1e6:.0f} MB", flush=True)
+        assert_whole_year(directory)
         with scale.exporter(8, 8, f"--state.directory={directory}") as ours:
             print(f"scrapes alone: {scrapes(ours.port)}")
             print(f"PSS before: {measure.pss_bytes(ours.pid) / measure.MIB:.1f} MiB")
