@@ -1,6 +1,5 @@
 #pragma once
 
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <utility>
@@ -27,10 +26,5 @@ class UniqueFd {
  private:
   int fd_ = -1;
 };
-
-// A descriptor that becomes readable when the process has ended; none, with errno set, on failure.
-inline UniqueFd OpenProcess(int pid) {
-  return UniqueFd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
-}
 
 }  // namespace gputally

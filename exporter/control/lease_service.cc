@@ -34,8 +34,8 @@ OwnerPaths WithOwnProc(OwnerPaths paths) {
 }
 
 // None if the process has ended, even if another has its pid now.
-UniqueFd Reopen(const ProcessId& id) {
-  UniqueFd process = OpenProcess(id.pid);
+ProcessHandle Reopen(const ProcessId& id) {
+  ProcessHandle process(id.pid);
   const std::optional<ProcStat> stat =
       ParseProcStat(ReadFile(fmt::format("/proc/{}/stat", id.pid)).value_or(""));
   // Where /proc hides other users' processes, the pid alone must do.
@@ -53,10 +53,12 @@ Surroundings SurroundingsOf(const Node& node) {
 
 }  // namespace
 
-void LeaseService::Followed::Follow(EventLoop& loop, UniqueFd pidfd, EventLoop::Task on_end) {
+void LeaseService::Followed::Follow(EventLoop& loop, ProcessHandle handle, EventLoop::Task on_end) {
   watch.reset();
-  process = std::move(pidfd);
-  watch.emplace(loop, process.get(), EPOLLIN, [on_end = std::move(on_end)](uint32_t) { on_end(); });
+  process = std::move(handle);
+  watch.emplace(loop, process.fd(), EPOLLIN, [this, on_end = std::move(on_end)](uint32_t) {
+    if (process.HasEnded()) on_end();
+  });
 }
 
 LeaseService::LeaseService(EventLoop& loop, Supervisor& supervisor, ControlServer& server,
@@ -84,7 +86,7 @@ LeaseService::LeaseService(EventLoop& loop, Supervisor& supervisor, ControlServe
 void LeaseService::Restore() {
   LeaseRecords records = LoadLeases(file_.path());
   for (Lease& lease : records.leases) {
-    UniqueFd process = Reopen(lease.process);
+    ProcessHandle process = Reopen(lease.process);
     if (!process) continue;
     Hold(lease.process.pid, std::move(process));
     scheduler_.RestoreLease(std::move(lease), Clock::now());
@@ -104,7 +106,7 @@ void LeaseService::Request(const Caller& caller, std::string pool, JobRequest jo
   }
   if (unidentified_.size() >= kMaxUnidentified)
     throw std::runtime_error("too many requests at once; try again");
-  UniqueFd process = OpenProcess(caller.pid);
+  ProcessHandle process(caller.pid);
   if (!process) throw std::runtime_error("cannot follow this process: " + ErrorText(errno));
   applicants_[caller.connection].Follow(
       loop_, std::move(process), [this, connection = caller.connection] {
@@ -157,6 +159,11 @@ void LeaseService::Flush() {
 void LeaseService::Decide() {
   on_change_();
   if (!supervisor_.ready()) return;
+  // No job is refused for a lease whose end the next tick would show.
+  for (auto next = holders_.begin(); next != holders_.end();) {
+    const auto& [pid, holder] = *next++;
+    if (holder.process.is_polled() && holder.process.HasEnded()) EndLease(pid);
+  }
   const ControlLimits budget = CurrentControlLimits();
   const LeaseLimits limits{budget.leases_of_a_user, budget.leases};
   const Node& node = supervisor_.node();
@@ -210,13 +217,15 @@ std::string LeaseService::ReplyTo(const Decision& decision, const LeaseLimits& l
   return fmt::format("ok {} {}", Join(uuids, ","), Join(numbers, ","));
 }
 
-void LeaseService::Hold(int pid, UniqueFd process) {
-  holders_[pid].Follow(loop_, std::move(process), [this, pid] {
-    holders_.erase(pid);
-    scheduler_.EndLease(pid, Clock::now());
-    file_.Write();
-    decision_.Within({});
-  });
+void LeaseService::Hold(int pid, ProcessHandle process) {
+  holders_[pid].Follow(loop_, std::move(process), [this, pid] { EndLease(pid); });
+}
+
+void LeaseService::EndLease(int pid) {
+  holders_.erase(pid);
+  scheduler_.EndLease(pid, Clock::now());
+  file_.Write();
+  decision_.Within({});
 }
 
 std::optional<LeaseRecords> LeaseService::Records() const {

@@ -9,6 +9,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "base/process_handle.h"
 #include "base/workers.h"
 #include "control/lease_writer.h"
 #include "control/server.h"
@@ -36,17 +37,18 @@ class LeaseService {
  private:
   // Calls back when a process ends.
   struct Followed {
-    UniqueFd process;
+    ProcessHandle process;
     std::optional<EventLoop::Watch> watch;
 
-    void Follow(EventLoop& loop, UniqueFd pidfd, EventLoop::Task on_end);
+    void Follow(EventLoop& loop, ProcessHandle handle, EventLoop::Task on_end);
   };
 
   void Restore();
   void IdentifyCallers();
   void Decide();
   std::string ReplyTo(const Decision& decision, const LeaseLimits& limits) const;
-  void Hold(int pid, UniqueFd process);
+  void Hold(int pid, ProcessHandle process);
+  void EndLease(int pid);
   std::optional<LeaseRecords> Records() const;
 
   EventLoop& loop_;

@@ -8,7 +8,7 @@
 namespace gputally {
 
 // What the clients of the control socket may hold at once. A connection takes up to two
-// descriptors: its socket, and a pidfd while its job waits. A lease takes one pidfd.
+// descriptors: its socket, and a ProcessHandle while its job waits. A lease takes one of those.
 struct ControlLimits {
   size_t connections = 0;
   size_t connections_of_a_user = 0;

@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -35,7 +36,7 @@ constexpr int kCannotExecute = 127;
   dup2(socket, STDIN_FILENO);
   dup2(socket, STDOUT_FILENO);
   dup2(errors, STDERR_FILENO);
-  close_range(STDERR_FILENO + 1, ~0U, 0);
+  syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);  // glibc 2.28 has no wrapper.
   execve(path, argv, environment);
   _exit(kCannotExecute);
 }
@@ -82,16 +83,18 @@ ChildProcess::ChildProcess(EventLoop& loop, const Launch& launch, OnOutput on_ou
   }
   if (pid_ < 0) ThrowErrno("fork");
 
-  process_ = OpenProcess(pid_);
+  process_ = ProcessHandle(pid_);
   if (!process_) {
     const int error = errno;
     kill(pid_, SIGKILL);
     waitpid(pid_, nullptr, 0);
-    throw std::system_error(error, std::generic_category(), "pidfd_open (Linux 5.3 or later)");
+    throw std::system_error(error, std::generic_category(), "cannot follow the child");
   }
   log::Debug("started {} as process {}", launch.name, pid_);
   output_watch_.emplace(loop, socket_.get(), EPOLLIN, [this](uint32_t) { ReadOutput(); });
-  exit_watch_.emplace(loop, process_.get(), EPOLLIN, [this](uint32_t) { Reap(); });
+  exit_watch_.emplace(loop, process_.fd(), EPOLLIN, [this](uint32_t) {
+    if (process_.HasEnded()) Reap();
+  });
 }
 
 ChildProcess::~ChildProcess() {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/process_handle.h"
 #include "base/unique_fd.h"
 #include "loop/event_loop.h"
 #include "loop/stderr_relay.h"
@@ -47,7 +48,7 @@ class ChildProcess {
   StderrRelay stderr_;
   int pid_ = 0;
   UniqueFd socket_;
-  UniqueFd process_;
+  ProcessHandle process_;
   std::optional<EventLoop::Watch> output_watch_;
   std::optional<EventLoop::Watch> exit_watch_;
   EventLoop::Timer escalation_;

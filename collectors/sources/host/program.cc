@@ -12,6 +12,7 @@
 #include <csignal>
 #include <stdexcept>
 
+#include "base/process_handle.h"
 #include "base/text.h"
 #include "base/unique_fd.h"
 #include "base/units.h"
@@ -64,6 +65,17 @@ int Spawn(pid_t& pid, const std::vector<std::string>& arguments, std::vector<std
   return error;
 }
 
+bool EndsBy(const ProcessHandle& process, Time deadline) {
+  if (!process) return false;
+  pollfd news{.fd = process.fd(), .events = POLLIN};
+  while (!process.HasEnded()) {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();
+    if (left <= 0) return false;
+    poll(&news, 1, static_cast<int>(left));
+  }
+  return true;
+}
+
 }  // namespace
 
 std::string RunProgram(const std::vector<std::string>& arguments,
@@ -76,10 +88,7 @@ std::string RunProgram(const std::vector<std::string>& arguments,
           output && errors ? Spawn(pid, arguments, variables, output, errors) : errno) {
     throw std::runtime_error(fmt::format("cannot run {}: {}", name, ErrorText(error)));
   }
-  const UniqueFd process = OpenProcess(pid);
-  pollfd exit{.fd = process.get(), .events = POLLIN};
-  const auto milliseconds = std::chrono::ceil<std::chrono::milliseconds>(limit).count();
-  const bool ended = process && poll(&exit, 1, static_cast<int>(milliseconds)) > 0;
+  const bool ended = EndsBy(ProcessHandle(pid), Clock::now() + limit);
   kill(-pid, SIGKILL);
   int status = 0;
   waitpid(pid, &status, 0);
