@@ -1,9 +1,10 @@
 cmake_minimum_required(VERSION 3.22)
-project(gputally VERSION 0.1.0 LANGUAGES C CXX
+project(gputally VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Prometheus exporter for GPU nodes")
 
 option(GPUTALLY_TESTS "Build the tests" OFF)
 option(GPUTALLY_WERROR "Treat warnings as errors" ON)
+option(GPUTALLY_PORTABLE "Bundle libstdc++ too; the preset `portable` sets this" OFF)
 set(GPUTALLY_SANITIZE "" CACHE STRING "Value for -fsanitize=")
 set(GPUTALLY_DEPS_DIR "${PROJECT_SOURCE_DIR}/build/deps" CACHE PATH
     "Where scripts/setup unpacks dependencies")

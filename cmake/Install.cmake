@@ -1,22 +1,20 @@
-# `cmake --install` makes a tree that can be moved, and needs only glibc, libstdc++ and libgcc from
-# the machine that runs it. Its components:
+# `cmake --install` makes a tree that can be moved, and needs only glibc from the machine that runs
+# it; without GPUTALLY_PORTABLE, libstdc++ and libgcc too. Its components:
 #   runtime           the programs in bin/, their libraries in lib/gputally/, the licences, and what
 #                     packaging/ adds
-#   system-libraries  libssl, libcrypto, libcrypt and what only they need, also in
-#                     lib/gputally/. A package leaves these out and depends on the distribution's,
-#                     which get security updates.
-#   debian            what only the .deb holds; installed only when asked for by name
+#   system-libraries  libssl, libcrypto and what only they need, also in lib/gputally/. The .deb
+#                     leaves these out and depends on the distribution's, which get security updates.
+#   configuration     /etc/gputally, for the .deb and the RPM; installed only when asked for by name
+#   debian            what only the .deb holds; likewise
 
 set(library_dir lib/gputally)
 
-if(TARGET gputally-cuda-probe)
-  install(TARGETS gputally-cuda-probe DESTINATION bin COMPONENT runtime)
-endif()
-
 set(linked_programs gputally)
-if(TARGET gputally-kubelet)
-  list(APPEND linked_programs gputally-kubelet)
-endif()
+foreach(program gputally-cuda-probe gputally-kubelet)
+  if(TARGET ${program})
+    list(APPEND linked_programs ${program})
+  endif()
+endforeach()
 
 # Without BUILD_WITH_INSTALL_RPATH, CMake pads the built program's search path with empty
 # entries, which mean the working directory.
@@ -26,10 +24,22 @@ set_target_properties(${linked_programs} PROPERTIES INSTALL_RPATH "$ORIGIN/../${
 set_property(TARGET ${linked_programs} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
 install(TARGETS ${linked_programs} DESTINATION bin COMPONENT runtime)
 
+set(from_machine "^(ld-linux|lib(c|m|dl|rt|pthread|resolv)[.]so)")
+if(GPUTALLY_PORTABLE)
+  # Drops the build's own directories, where on a node anybody might put a library.
+  foreach(program IN LISTS linked_programs)
+    install(CODE "file(RPATH_SET FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/bin/${program}\"
+                       NEW_RPATH \"\$ORIGIN/../${library_dir}\")" COMPONENT runtime)
+  endforeach()
+else()
+  string(APPEND from_machine "|^lib(gcc_s|stdc[+][+])[.]so")
+endif()
+
 list(TRANSFORM linked_programs REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE program_files)
 foreach(component runtime system-libraries)
   install(CODE "include(\"${CMAKE_CURRENT_LIST_DIR}/InstallLibraries.cmake\")
-                gputally_install_libraries(\"${program_files}\" ${component} ${library_dir})"
+                gputally_install_libraries(\"${program_files}\" ${component} ${library_dir}
+                                           \"${from_machine}\" \"${CMAKE_STRIP}\")"
           COMPONENT ${component})
 endforeach()
 

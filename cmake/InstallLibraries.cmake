@@ -3,18 +3,17 @@
 include("${CMAKE_CURRENT_LIST_DIR}/InstallLicenses.cmake")
 
 # Installs the shared libraries of PROGRAMS that belong to COMPONENT, each under its soname and with
-# its licence.
-function(gputally_install_libraries programs component destination)
-  set(toolchain "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\\+\\+)\\.so")
-  set(system "^lib(ssl|crypto|crypt)\\.so")
+# its licence. Those whose names match FROM_MACHINE are left out.
+function(gputally_install_libraries programs component destination from_machine strip)
+  set(system "^lib(ssl|crypto)\\.so")
 
   file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${programs} RESOLVED_DEPENDENCIES_VAR own
-       PRE_EXCLUDE_REGEXES ${toolchain} ${system})
+       PRE_EXCLUDE_REGEXES ${from_machine} ${system})
   if(component STREQUAL "runtime")
     set(libraries ${own})
   else()
     file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${programs} RESOLVED_DEPENDENCIES_VAR libraries
-         PRE_EXCLUDE_REGEXES ${toolchain})
+         PRE_EXCLUDE_REGEXES ${from_machine})
     list(REMOVE_ITEM libraries ${own})
   endif()
 
@@ -23,6 +22,10 @@ function(gputally_install_libraries programs component destination)
     file(REAL_PATH "${library}" real_file)
     file(INSTALL DESTINATION "${CMAKE_INSTALL_PREFIX}/${destination}" TYPE FILE RENAME "${soname}"
          FILES "${real_file}")
+    if(CMAKE_INSTALL_DO_STRIP)
+      execute_process(COMMAND "${strip}" --strip-unneeded "${soname}" COMMAND_ERROR_IS_FATAL ANY
+                      WORKING_DIRECTORY "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/${destination}")
+    endif()
     string(REGEX REPLACE "\\.so.*" "" name "${soname}")
     gputally_install_license_of(${name} "${real_file}")
   endforeach()

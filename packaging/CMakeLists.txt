@@ -28,17 +28,24 @@ install(FILES ${dashboards} DESTINATION ${data_dir}/grafana)
 file(GLOB readme CONFIGURE_DEPENDS ../README.md)
 install(FILES ${readme} DESTINATION ${doc_dir})
 install(DIRECTORY ../docs DESTINATION ${doc_dir})
+# Everyone may read it, since the client commands look up the socket there.
+install(FILES ../config/gputally.yaml DESTINATION /etc/gputally COMPONENT configuration
+        EXCLUDE_FROM_ALL)
+
+# The packages promise what only this build gives.
+if(NOT GPUTALLY_PORTABLE)
+  return()
+endif()
 
 set(CPACK_PACKAGE_CONTACT "The gputally project <gputally@example.invalid>" CACHE STRING
     "Who answers for the packages")
 add_subdirectory(deb)
 
-set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_GENERATOR DEB RPM TGZ)
 set(CPACK_SOURCE_GENERATOR "")
 set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_FILE_NAME "gputally-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR}")
-set(CPACK_PACKAGE_DIRECTORY "${PROJECT_BINARY_DIR}/packages")
 set(CPACK_MONOLITHIC_INSTALL ON)
-set(CPACK_PROJECT_CONFIG_FILE "${CMAKE_CURRENT_SOURCE_DIR}/deb/CPackOptions.cmake")
+set(CPACK_PROJECT_CONFIG_FILE "${CMAKE_CURRENT_SOURCE_DIR}/CPackOptions.cmake")
 include(CPack)

@@ -89,3 +89,24 @@ conda_install() {
 conda_unpack() {
   conda_install "$1" --no-deps "${@:2}"
 }
+
+# conda_notices DIRECTORY: writes conda-meta/PACKAGE.notice for each package. conda leaves the licences
+# in its cache, which may be gone when they are needed.
+conda_notices() {
+  local record cache
+  for record in "$1"/conda-meta/*.json; do
+    [[ ! -f ${record%.json}.notice ]] || continue
+    cache=$(sed -n 's/.*"extracted_package_dir": "\(.*\)".*/\1/p' "$record")
+    if [[ ! -d $cache ]]; then
+      echo "conda's cache has lost the licences; remove $1 and try again" >&2
+      return 1
+    fi
+    {
+      echo "$(basename "$record" .json), from conda-forge"
+      sed -n 's/.*"license": "\(.*\)".*/Licence: \1/p' "$record"
+      if grep -q '"license": "GPL-3' "$record"; then cat /usr/share/common-licenses/GPL-3; fi
+      find "$cache" -type f \( -path '*/info/licenses/*' -o -path '*/share/licenses/*' \) -exec cat {} +
+    } >"$record.new"
+    mv "$record.new" "${record%.json}.notice"
+  done
+}

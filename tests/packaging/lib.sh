@@ -49,10 +49,11 @@ make_work_directory() {
   trap 'rm -rf --one-file-system "$work"' EXIT
 }
 
-# Sets $deb and $tarball.
+# Sets $deb, $rpm and $tarball.
 # shellcheck disable=SC2034
 find_packages() {
-  if ! deb=$(compgen -G 'build/packages/*.deb') || ! tarball=$(compgen -G 'build/packages/*.tar.gz'); then
+  if ! deb=$(compgen -G 'build/packages/*.deb') || ! rpm=$(compgen -G 'build/packages/*.rpm') ||
+    ! tarball=$(compgen -G 'build/packages/*.tar.gz'); then
     fail "build/packages lacks a package; run scripts/package first"
   fi
 }

@@ -5,7 +5,7 @@ source tests/packaging/lib.sh
 
 # Sets $machine to a root that is made once and kept under build/roots.
 make_machine() {
-  local packages="systemd systemd-sysv dbus curl kmod nftables iproute2 munge slurmctld slurmd slurm-client"
+  local packages="systemd systemd-sysv dbus curl kmod nftables iproute2 rpm munge slurmctld slurmd slurm-client"
   machine=build/roots/machine-$(cksum <<<"$packages" | cut -d " " -f 1)
   if [[ ! -d $machine ]]; then
     rm -rf "$machine.new"

@@ -20,6 +20,9 @@ start_fake_gpus() {
   # The fake library writes beside itself, and /dev/shm is where the sandbox allows that.
   mkdir /dev/shm/node
   mount --bind "$(<node)" /dev/shm/node
+  use_fake_gpus
+}
+use_fake_gpus() {
   sed -i 's|nvml: .*|nvml: /dev/shm/node/libnvidia-ml.so.1|; s|settle: .*|settle: 0s|' $config
 }
 fake() { echo "$*" >/check/fake-commands; }
