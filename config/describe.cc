@@ -27,6 +27,7 @@ which beats the file.
 `--config.file` or `GPUTALLY_CONFIG_FILE` names the file, which must then exist. Otherwise
 `/etc/gputally/gputally.yaml` is read if it is there. `config/gputally.yaml` in the source
 is a commented example. Settings are read once, at start.
+[Terms](terms.md) explains words such as owner, GPM and Xid.
 
 `gputally check-config FILE` prints the settings in effect, and where each that differs from its
 default came from.

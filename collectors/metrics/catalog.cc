@@ -9,7 +9,7 @@ constexpr std::string_view kPreface = R"(# Metrics
 
 <!-- Made by `gputally reference metrics` from the tables in collectors/metrics. -->
 
-- Values are in base units, and ratios run from 0 to 1.
+- Values are in base units, and ratios run from 0 to 1. [Terms](terms.md) explains the words.
 - A reading that is unsupported, invalid or stale has no series. It is never 0 or the last value.
 - Each series about a GPU has the labels `gpu` (its NVML index when first seen) and `uuid`. Join on
   `uuid`: indexes shift when a GPU is lost. A GPU that has never answered has no `uuid`.
