@@ -19,6 +19,8 @@ TEST(Receipt, AsTheLastLineOfAJobItTellsWhatWasWastedAndWhatStruck) {
   node.AddProcess({.pid = 100, .cgroup = InJob(501)});
   FakeGpu& gpu = node.gpu(1);
   gpu.AddProcess({.pid = 100, .memory = 30 * kGiB});
+  // Work that precedes the first sight of its process may be nobody's.
+  ASSERT_TRUE(daemon.Eventually(owner_test::kProcesses, gpu, Eq(1)));
   ASSERT_TRUE(Work(daemon, gpu, 1, 2));
   ASSERT_TRUE(Eventually([&] { return gpu.EventRegistrations() > 0; }));
   gpu.RaiseXid(48);
