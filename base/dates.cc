@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <ctime>
+#include <mutex>
 #include <optional>
 
 #include "base/text.h"
@@ -31,6 +32,9 @@ Instant FromUnix(time_t seconds) { return Instant(std::chrono::seconds(seconds))
 std::tm LocalFields(Instant time) {
   const time_t seconds = std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count();
   std::tm fields{};
+  // tzset has a lock of its own, but ThreadSanitizer cannot see that one.
+  static std::mutex zone;
+  const std::lock_guard lock(zone);
   tzset();
   localtime_r(&seconds, &fields);
   return fields;
