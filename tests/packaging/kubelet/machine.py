@@ -48,7 +48,7 @@ class Machine:
         (self.web_port,) = free_ports(1)
         forward += f",hostfwd=tcp:127.0.0.1:{self.web_port}-10.0.2.15:80"
         qemu = subprocess.Popen(
-            ["qemu-system-x86_64", "-accel", "kvm", "-accel", "tcg", "-smp", "2", "-m", "3G"]
+            ["qemu-system-x86_64", "-accel", "tcg", "-smp", "2", "-m", "3G"]
             + ["-nodefaults", "-display", "none", "-no-reboot", "-serial", f"file:{self.console}"]
             + ["-drive", f"file={disk},format=raw,if=none,id=disk,cache=unsafe"]
             + ["-device", "nvme,drive=disk,serial=disk"]
