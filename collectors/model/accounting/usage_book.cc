@@ -56,13 +56,15 @@ DeviceUse UseOf(const Bill& bill, const DeviceFacts& facts, const Charge& charge
   const double period = Seconds(bill.end - bill.start);
   const double share = period > 0 ? LengthOf(Since(bill.start, visits)) / period : 0;
   const double own = alone ? share : 0;
+  // A short period can have activity counters and no busy sample. Its stall is then the holders'.
+  const double held_share = period > 0 ? charge.held / period : 0;
+  const double stall_share = facts.observed > 0 ? charge.busy / facts.observed : held_share;
   return {.amounts = {charge.held, charge.busy, charge.joules},
           .present = LengthOf(visits),
           .observed = share * facts.observed,
           .estimated = charge.estimated,
           .throttled = share * facts.throttled,
-          .stalled =
-              facts.observed > 0 ? std::min(1.0, charge.busy / facts.observed) * facts.stalled : 0,
+          .stalled = std::min(1.0, stall_share) * facts.stalled,
           // All the activity is the sole owner's, even if it was there for a part of the period.
           .profiled = own * facts.profiled,
           .sm_active = own > 0 ? facts.sm_active : 0,

@@ -81,6 +81,19 @@ TEST_F(UsageTest, AJobThatSpansARestartIsOneJobAndTheGapIsUnobserved) {
   EXPECT_NEAR(ReceiptOf({.user = "ada"})->job.stopped_seconds, 600, 1e-6);
 }
 
+TEST_F(UsageTest, AStallInAPeriodWithNoBusySampleIsStillTheHolders) {
+  Biller biller({directory()}, At(0));
+  biller.node.accounting().StreamBillsTo([&](Bill bill) {
+    bill.devices[kWholeGpu].observed = 0;
+    bill.devices[kWholeGpu].stalled = 1;
+    biller.book.Post(bill);
+  });
+  biller.gpu.Host({ProcessOf(1, kAda)});
+  biller.Run(10, 0);
+  biller.Save();
+  EXPECT_NEAR(ReceiptOf({.user = "ada"}).value().uses.begin()->second.stalled, 10, 1e-6);
+}
+
 TEST_F(UsageTest, AJobThatEndedDuringARestartIsClosedWhereItWasLastSeen) {
   {
     Biller biller({directory()}, At(0));
