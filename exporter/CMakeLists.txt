@@ -4,7 +4,8 @@ gputally_box(loop loop)
 target_link_libraries(gputally_loop PUBLIC gputally_base gputally_model)
 
 gputally_box(store store)
-target_link_libraries(gputally_store PUBLIC gputally_base gputally_model PkgConfig::sqlite)
+target_link_libraries(gputally_store PUBLIC gputally_base gputally_model PkgConfig::sqlite
+                      nlohmann_json::nlohmann_json)
 
 gputally_box(supervisor supervisor)
 target_link_libraries(gputally_supervisor PUBLIC gputally_loop gputally_config gputally_sources gputally_store

@@ -7,7 +7,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(test_support PUBLIC gputally_base GTest::gmock
-                      PRIVATE PkgConfig::deflate nlohmann_json::nlohmann_json)
+                      PRIVATE nlohmann_json::nlohmann_json)
 # End-to-end tests spend most of their time in the page parser.
 set_source_files_properties(support/scrape.cc PROPERTIES COMPILE_OPTIONS -O2
                             SKIP_PRECOMPILE_HEADERS ON)

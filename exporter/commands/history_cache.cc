@@ -34,8 +34,13 @@ void HistoryCache::Pace::Set(Time start, Duration period) {
 void HistoryCache::Renew(UsageChoice choice) {
   if (reading_) return;
   const Time now = Clock::now();
-  if (now >= usage_[choice].pace.due) return ReadUsage(choice);
-  if (now >= recent_.due) ReadRecent();
+  const bool usage_due = now >= usage_[choice].pace.due;
+  if (!usage_due && now < recent_.due) return;
+  reading_ = true;
+  // An open page must not have the database written at every interval.
+  if (!usage_due && !supervisor_.usage().has_job_news()) return ReadRecent();
+  supervisor_.usage().AfterSaving(
+      [this, choice, usage_due](bool /*saved*/) { usage_due ? ReadUsage(choice) : ReadRecent(); });
 }
 
 bool HistoryCache::Awaits(UsageChoice choice) const {
@@ -69,7 +74,6 @@ History HistoryCache::For(UsageChoice choice) const {
 }
 
 void HistoryCache::ReadUsage(UsageChoice choice) {
-  reading_ = true;
   const auto read = std::make_shared<std::optional<UsageSummary>>();
   supervisor_.usage().Read(
       [read, choice](sqlite::Connection& database) {
@@ -85,7 +89,6 @@ void HistoryCache::ReadUsage(UsageChoice choice) {
 }
 
 void HistoryCache::ReadRecent() {
-  reading_ = true;
   supervisor_.keeper().FindEvents({.limit = kRecentEvents}, [this](HealthKeeper::Events found) {
     events_ = std::move(found.events);
     const auto read = std::make_shared<std::vector<RecentJob>>();

@@ -10,7 +10,7 @@
 #include "commands/table.h"
 #include "control/event_json.h"
 #include "model/devices/work.h"
-#include "supervisor/owner_json.h"
+#include "store/owner_json.h"
 
 namespace gputally {
 namespace {

@@ -11,7 +11,7 @@
 #include "base/units.h"
 #include "commands/table.h"
 #include "model/standing.h"
-#include "supervisor/owner_json.h"
+#include "store/owner_json.h"
 
 namespace gputally {
 namespace {

@@ -19,8 +19,8 @@ inline nlohmann::ordered_json AskOrRead(
     const std::function<nlohmann::ordered_json(sqlite::Connection&)>& select) {
   nlohmann::ordered_json answer;
   const auto read = [&] {
-    return ReadStored(settings.state.directory,
-                      [&](sqlite::Connection& database) { answer = select(database); });
+    return ReadStoredUsage(settings.state.directory,
+                           [&](sqlite::Connection& database) { answer = select(database); });
   };
   if (settings.control.socket.empty() && read()) return answer;
   try {

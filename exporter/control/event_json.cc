@@ -1,7 +1,7 @@
 #include "control/event_json.h"
 
 #include "base/dates.h"
-#include "supervisor/owner_json.h"
+#include "store/owner_json.h"
 
 namespace gputally {
 

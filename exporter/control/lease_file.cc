@@ -12,7 +12,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "sources/host/host.h"
-#include "supervisor/owner_json.h"
+#include "store/owner_json.h"
 
 namespace gputally {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/json_number.h"
 #include "model/gpu_state.h"
 #include "model/standing.h"
-#include "supervisor/owner_json.h"
+#include "store/owner_json.h"
 
 namespace gputally {
 namespace {

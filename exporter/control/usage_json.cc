@@ -6,7 +6,7 @@
 
 #include "base/json_number.h"
 #include "control/event_json.h"
-#include "supervisor/owner_json.h"
+#include "store/owner_json.h"
 
 namespace gputally {
 namespace {
@@ -36,6 +36,8 @@ Json UseJson(const BilledDevice& device, const DeviceUse& use) {
                {"mig_instance", is_instance ? Json(device.instance) : Json()},
                {"mig_profile", is_instance ? Json(device.mig_profile) : Json()}};
   AddAmounts(json, use.amounts, is_instance);
+  // The first reading may reach back to before the job, when the GPU was idle.
+  const double profiled = std::min(use.profiled, use.present);
   json.update(Json{{"present_seconds", use.present},
                    {"observed_seconds", std::min(use.observed, use.present)},
                    {"busy_ratio", OrNull(Ratio(use.amounts.busy, use.observed))},
@@ -45,9 +47,9 @@ Json UseJson(const BilledDevice& device, const DeviceUse& use) {
                    {"had_process", use.had_process},
                    {"peak_memory_bytes", WholeOrNull(use.peak_memory)},
                    {"memory_total_bytes", WholeOrNull(use.total_memory)},
-                   {"sole_profiled_seconds", use.profiled},
-                   {"sm_active_ratio", OrNull(Ratio(use.sm_active, use.profiled))},
-                   {"tensor_active_ratio", OrNull(Ratio(use.tensor_active, use.profiled))}});
+                   {"sole_profiled_seconds", profiled},
+                   {"sm_active_ratio", OrNull(Ratio(use.sm_active, profiled))},
+                   {"tensor_active_ratio", OrNull(Ratio(use.tensor_active, profiled))}});
   return json;
 }
 

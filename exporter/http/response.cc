@@ -1,29 +1,18 @@
 #include "http/response.h"
 
 #include <fmt/core.h>
-#include <libdeflate.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
 #include <utility>
+
+#include "base/gzip.h"
 
 namespace gputally {
 namespace {
 
 // A smaller body fits in one packet as it is.
 constexpr size_t kMinGzipBytes = 1024;
-
-// Empty if it would be no smaller.
-std::string Gzip(const std::string& text) {
-  // A compressor costs microseconds to make, and 200 KiB to keep.
-  const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> compressor(
-      libdeflate_alloc_compressor(1), libdeflate_free_compressor);
-  if (!compressor) return {};
-  // Not zeroed, so that only the pages that the result needs are touched.
-  const auto buffer = std::make_unique_for_overwrite<char[]>(text.size());
-  return {buffer.get(), libdeflate_gzip_compress(compressor.get(), text.data(), text.size(),
-                                                 buffer.get(), text.size())};
-}
 
 // As a content security policy names an inline style or script.
 std::string SourceFor(std::string_view text) {

@@ -133,7 +133,7 @@ std::string SetAside(const std::string& database) {
   for (int number = 1; number <= kMaxSetAside; ++number) {
     std::string aside = fmt::format("{}.damaged-{}", database, number);
     if (Exists(aside) || Exists(aside + "-wal")) continue;
-    for (const char* suffix : {"", "-wal", "-shm", "-journal"}) {
+    for (const char* suffix : {"", "-wal", "-shm", "-journal", "-draft0", "-draft1"}) {
       if (std::rename((database + suffix).c_str(), (aside + suffix).c_str()) != 0 &&
           errno != ENOENT) {
         Fail("set the damaged file aside", errno);

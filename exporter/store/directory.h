@@ -31,7 +31,7 @@ UniqueFd LockDirectory(const std::string& directory);
 // False once the lock's file has been removed, for another daemon could then make its own.
 bool StillLocks(const UniqueFd& lock, const std::string& directory);
 
-// Renames the database and its write-ahead log, and returns its new path.
+// Renames the database, its write-ahead log and its drafts, and returns its new path.
 std::string SetAside(const std::string& database);
 
 }  // namespace gputally

@@ -11,6 +11,8 @@
 #include "store/directory.h"
 #include "store/schema.h"
 #include "store/tables.h"
+#include "store/usage_draft.h"
+#include "store/usage_tables.h"
 
 namespace gputally {
 namespace {
@@ -80,6 +82,18 @@ bool ReadStored(const std::string& directory,
     }
   }
   throw std::runtime_error(fmt::format("cannot read {}: {}", path, failure));
+}
+
+bool ReadStoredUsage(const std::string& directory,
+                     const std::function<void(sqlite::Connection&)>& select) {
+  return ReadStored(directory, [&](sqlite::Connection& database) {
+    const std::optional<UsageBatch> draft =
+        ReadDraft(database, DatabaseIn(DirectoryForReading(directory)));
+    if (!draft) return select(database);
+    sqlite::Connection copy = database.Copy();
+    AddBatch(copy, LastBatch(copy) + 1, *draft, {});
+    select(copy);
+  });
 }
 
 std::optional<HealthRecord> ReadStoredHealth(const std::string& directory) {

@@ -24,6 +24,9 @@ sqlite::Connection OpenBesideWriter(const std::string& directory);
 // more than once, and then its last result stands.
 bool ReadStored(const std::string& directory,
                 const std::function<void(sqlite::Connection&)>& select);
+// With the draft of a daemon that was killed, or still runs.
+bool ReadStoredUsage(const std::string& directory,
+                     const std::function<void(sqlite::Connection&)>& select);
 std::optional<HealthRecord> ReadStoredHealth(const std::string& directory);
 std::optional<std::vector<Event>> ReadStoredEvents(const std::string& directory,
                                                    const EventQuery& query);

@@ -80,16 +80,28 @@ void Statement::Bind(int index, std::nullopt_t /*null*/) {
 
 void Statement::Require(int code) const { RequireOk(sqlite3_db_handle(handle_.get()), code); }
 
-Connection::Connection(const std::string& absolute_path, const std::string& parameters) {
+Connection::Connection(const std::string& absolute_path, const std::string& parameters)
+    : Connection(Uri(absolute_path, parameters).c_str()) {}
+
+Connection::Connection(const char* name) {
   sqlite3* handle = nullptr;
-  const int code =
-      sqlite3_open_v2(Uri(absolute_path, parameters).c_str(), &handle,
-                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI, nullptr);
+  const int code = sqlite3_open_v2(
+      name, &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI, nullptr);
   handle_.reset(handle);
   RequireOk(handle, code);
   sqlite3_busy_timeout(handle, kBusyTimeoutMs);
   sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
   sqlite3_db_config(handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, nullptr);
+}
+
+Connection Connection::Copy() {
+  Connection copy("");
+  sqlite3* target = copy.handle_.get();
+  sqlite3_backup* backup = sqlite3_backup_init(target, "main", handle_.get(), "main");
+  if (backup == nullptr) RequireOk(target, sqlite3_errcode(target));
+  sqlite3_backup_step(backup, -1);
+  RequireOk(target, sqlite3_backup_finish(backup));
+  return copy;
 }
 
 void Connection::Execute(const std::string& sql) {

@@ -74,6 +74,9 @@ class Connection {
   // `parameters` are those of a SQLite URI, such as "mode=ro".
   Connection(const std::string& absolute_path, const std::string& parameters);
 
+  // A copy that may be changed. It is a temporary file, which goes with its connection.
+  Connection Copy();
+
   void Execute(const std::string& sql);
   Statement Prepare(const char* sql) { return {handle_.get(), sql}; }
   // The first column of the first row, or 0.
@@ -87,6 +90,8 @@ class Connection {
   void CheckpointOnClose();
 
  private:
+  explicit Connection(const char* name);
+
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_{nullptr, sqlite3_close};
 };
 

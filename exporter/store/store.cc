@@ -71,9 +71,10 @@ class Store::Worker : public std::enable_shared_from_this<Worker> {
     Wake();
   }
 
-  void SaveUsage(UsageBatch batch, std::function<void()> done) {
+  void SaveUsage(UsageBatch batch, Durability durability, std::function<void()> done) {
     const std::scoped_lock lock(mutex_);
     batch_ = std::move(batch);
+    durability_ = durability;
     on_batch_written_ = std::move(done);
     Wake();
   }
@@ -142,15 +143,17 @@ class Store::Worker : public std::enable_shared_from_this<Worker> {
     std::unique_lock lock(mutex_);
     const bool is_last = closing_;
     const std::vector<Request> requests = std::exchange(requests_, {});
+    const bool only_draft = batch_ && durability_ != Durability::kCommitted && !record_ &&
+                            events_.empty() && requests.empty();
     writer.Add(std::exchange(record_, {}), std::exchange(events_, {}));
-    if (batch_) writer.Add(*std::exchange(batch_, {}));
+    if (batch_) writer.Add(*std::exchange(batch_, {}), durability_);
     const bool had_batch = writer.has_unwritten_batch();
     unwritten_bytes_ += std::exchange(queued_bytes_, 0);
     lock.unlock();
 
     const Moment now = Now();
     const bool was_failing = !writer.failure().empty();
-    writer.Sync(now);
+    writer.Sync(now, only_draft);
     const bool recovered = was_failing && writer.failure().empty();
 
     lock.lock();
@@ -187,6 +190,7 @@ class Store::Worker : public std::enable_shared_from_this<Worker> {
   std::optional<HealthRecord> record_;
   std::vector<Event> events_;
   std::optional<UsageBatch> batch_;
+  Durability durability_{};  // Of batch_.
   std::function<void()> on_batch_written_;
   size_t queued_bytes_ = 0;     // Of events_.
   size_t unwritten_bytes_ = 0;  // Of the events that the writer holds.
@@ -207,8 +211,8 @@ void Store::Save(std::optional<HealthRecord> record, std::vector<Event> events) 
   worker_->Save(std::move(record), std::move(events));
 }
 
-void Store::SaveUsage(UsageBatch batch, std::function<void()> done) {
-  worker_->SaveUsage(std::move(batch), std::move(done));
+void Store::SaveUsage(UsageBatch batch, Durability durability, std::function<void()> done) {
+  worker_->SaveUsage(std::move(batch), durability, std::move(done));
 }
 
 void Store::Flush(std::function<void(std::string failure)> done) {

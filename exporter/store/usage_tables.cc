@@ -151,6 +151,10 @@ StoredUsage SelectStoredUsage(sqlite::Connection& database) {
   return stored;
 }
 
+int64_t LastBatch(sqlite::Connection& database) {
+  return database.Number("SELECT last_batch FROM usage_state");
+}
+
 void AddBatch(sqlite::Connection& database, int64_t id, const UsageBatch& batch,
               const UsageTotals& stored) {
   database.Prepare("UPDATE usage_state SET last_batch = ?1 WHERE last_batch != ?1").With(id).Step();

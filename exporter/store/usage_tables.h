@@ -11,6 +11,9 @@ namespace gputally {
 
 StoredUsage SelectStoredUsage(sqlite::Connection& database);
 
+// The id of the batch that was added last.
+int64_t LastBatch(sqlite::Connection& database);
+
 // Adds the batch in the caller's transaction, unless it is the one with this `id` that was added
 // last: a commit that reports a failure may have reached the disk all the same. `stored` are the
 // totals that the database has.

@@ -24,10 +24,12 @@ Writer::Writer(StoreOptions options, std::function<void(StoreContents)> on_open)
     : options_(std::move(options)),
       on_open_(std::move(on_open)),
       trimmer_(options_.retain, options_.max_bytes),
-      batch_id_(int64_t{std::random_device()()} << 30U) {}
+      first_batch_id_((int64_t{std::random_device()()} << 30U) + 1),
+      batch_id_(first_batch_id_) {}
 
-void Writer::Add(UsageBatch batch) {
+void Writer::Add(UsageBatch batch, Durability durability) {
   batch_ = std::move(batch);
+  durability_ = durability;
   ++batch_id_;
 }
 
@@ -36,7 +38,7 @@ void Writer::Add(std::optional<HealthRecord> record, std::vector<Event> events) 
   std::ranges::move(events, std::back_inserter(events_));
 }
 
-void Writer::Sync(Moment now) {
+void Writer::Sync(Moment now, bool only_draft) {
   const bool synced = Attempt([&] {
     if ((database_ && database_->HasMoved()) || (lock_ && !StillLocks(lock_, directory_))) {
       log::Warning("files in {} were removed or replaced; opening the store anew", directory_);
@@ -44,9 +46,11 @@ void Writer::Sync(Moment now) {
       lock_ = {};
       first_event_id_.reset();
     }
+    if (database_ && only_draft) return WriteDraft();
     if (!database_) Open();
     Write();
     trimmer_.Trim(*database_, path_, now);
+    WriteDraft();
   });
   if (synced) failure_.clear();
 }
@@ -98,6 +102,7 @@ void Writer::Open() {
     // A directory that is gone is chosen, and made, again.
     if (directory_.empty() || access(directory_.c_str(), F_OK) != 0) {
       path_.clear();
+      drafts_.reset();
       directory_ = DirectoryForWriting(options_.directory);
       path_ = DatabaseIn(directory_);
     }
@@ -106,22 +111,7 @@ void Writer::Open() {
   // Reading comes first. It finds a newer schema before anything is touched, and it brings back
   // the stored faults even if nothing can be written.
   std::optional<sqlite::Connection> stored = OpenAtRest(path_);
-  if (on_open_) {
-    StoreContents contents{.directory = directory_, .taken_over = was_locked_out_};
-    std::exception_ptr damage;
-    if (stored) {
-      contents.health = SelectRecord(*stored);
-      try {
-        contents.usage = SelectStoredUsage(*stored);
-        contents.fault_events = SelectFaultEvents(*stored, contents.health);
-      } catch (const sqlite::Damaged&) {
-        damage = std::current_exception();  // What could be read still counts.
-      }
-    }
-    if (!record_) record_ = contents.health;
-    std::exchange(on_open_, nullptr)(std::move(contents));
-    if (damage) std::rethrow_exception(damage);
-  }
+  if (on_open_) Recall(stored);
   stored.reset();
   // SQLite would open such a file for reading, and give its mode to a new -wal and -shm.
   if (access(path_.c_str(), W_OK) != 0 && errno != ENOENT) {
@@ -131,7 +121,37 @@ void Writer::Open() {
   PrepareForWriting(*database_);
   // Finds a -wal or -shm file that may not be written, before there is a fault to store.
   database_->Execute("BEGIN IMMEDIATE; COMMIT");
+  if (!drafts_) drafts_.emplace(path_);
   stored_totals_ = SelectStoredUsage(*database_).totals;
+  CommitRecoveredDraft();
+  stored_batch_id_ = LastBatch(*database_);
+}
+
+void Writer::Recall(std::optional<sqlite::Connection>& stored) {
+  StoreContents contents{.directory = directory_, .taken_over = was_locked_out_};
+  std::exception_ptr damage;
+  if (stored) {
+    contents.health = SelectRecord(*stored);
+    try {
+      contents.usage = SelectStoredUsage(*stored);
+      recovered_ = ReadDraft(*stored, path_);
+      if (recovered_) Include(*recovered_, contents.usage);
+      contents.fault_events = SelectFaultEvents(*stored, contents.health);
+    } catch (const sqlite::Damaged&) {
+      damage = std::current_exception();  // What could be read still counts.
+    }
+  }
+  if (!record_) record_ = contents.health;
+  std::exchange(on_open_, nullptr)(std::move(contents));
+  if (damage) std::rethrow_exception(damage);
+}
+
+void Writer::CommitRecoveredDraft() {
+  if (!recovered_) return;
+  database_->Execute("BEGIN IMMEDIATE");
+  AddBatch(*database_, first_batch_id_, *recovered_, stored_totals_);
+  database_->Execute("COMMIT");
+  stored_totals_ = std::exchange(recovered_, {})->totals;
 }
 
 void Writer::Close() {
@@ -153,17 +173,27 @@ void Writer::Write() {
   // again. The next start would have none.
   database_->ForgetCachedPages();
   const bool record_differs = SelectRecord(*database_) != *record_;
-  if (!record_differs && events_.empty() && !batch_) return;
+  const bool commits_batch = batch_ && durability_ == Durability::kCommitted;
+  if (!record_differs && events_.empty() && !commits_batch) return;
   if (!first_event_id_) first_event_id_ = NextEventId(*database_);
   database_->Execute("BEGIN IMMEDIATE");
   if (record_differs) ReplaceRecord(*database_, *record_);
   InsertEvents(*database_, *first_event_id_, events_);
-  if (batch_) AddBatch(*database_, batch_id_, *batch_, stored_totals_);
+  if (commits_batch) AddBatch(*database_, batch_id_, *batch_, stored_totals_);
   database_->Execute("COMMIT");
-  if (batch_) stored_totals_ = std::move(batch_->totals);
-  batch_.reset();
+  if (commits_batch) {
+    stored_totals_ = std::exchange(batch_, {})->totals;
+    stored_batch_id_ = batch_id_;
+  }
   first_event_id_.reset();
   events_ = std::vector<Event>();
+}
+
+void Writer::WriteDraft() {
+  if (!batch_) return;
+  drafts_->Write(*batch_, stored_batch_id_, stored_totals_,
+                 /*sync=*/durability_ == Durability::kSyncedDraft);
+  batch_.reset();
 }
 
 }  // namespace gputally

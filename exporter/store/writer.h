@@ -10,6 +10,7 @@
 #include "store/sqlite.h"
 #include "store/store.h"
 #include "store/trimmer.h"
+#include "store/usage_draft.h"
 
 namespace gputally {
 
@@ -25,9 +26,10 @@ class Writer {
   // Takes what the next Sync is to write.
   void Add(std::optional<HealthRecord> record, std::vector<Event> events);
   // Only while it has no other batch.
-  void Add(UsageBatch batch);
+  void Add(UsageBatch batch, Durability durability);
   // Opens the database if need be, writes what was added, and drops what is too old or too much.
-  void Sync(Moment now);
+  // With `only_draft`, nothing else was added, so a sound database is left alone.
+  void Sync(Moment now, bool only_draft);
   // Nothing while there is a failure.
   std::optional<std::vector<Event>> Events(const EventQuery& query);
 
@@ -42,7 +44,10 @@ class Writer {
   void Open();
   void Close();
   void StartAfresh(const sqlite::Damaged& damage);
+  void Recall(std::optional<sqlite::Connection>& stored);
+  void CommitRecoveredDraft();
   void Write();
+  void WriteDraft();
 
   const StoreOptions options_;
   std::function<void(StoreContents)> on_open_;
@@ -59,7 +64,12 @@ class Writer {
   // may have reached the disk all the same.
   std::optional<int64_t> first_event_id_;
   std::optional<UsageBatch> batch_;
-  int64_t batch_id_;  // It starts at random, so as not to be the last of an earlier run.
+  Durability durability_{};              // Of batch_.
+  std::optional<UsageBatch> recovered_;  // An earlier run's draft, until it is committed.
+  std::optional<DraftWriter> drafts_;
+  const int64_t first_batch_id_;  // At random, so as not to be the last of an earlier run.
+  int64_t batch_id_;
+  int64_t stored_batch_id_ = 0;
   UsageTotals stored_totals_;
 
   std::string failure_;

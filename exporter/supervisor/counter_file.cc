@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include <ctime>
-#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/mapped_file.h"
 #include "base/text.h"
-#include "supervisor/owner_json.h"
+#include "store/owner_json.h"
 
 namespace gputally {
 namespace {
@@ -60,15 +60,25 @@ std::string EncodeCounters(const Ledger::Books& books, const std::string& boot_i
   return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
-Ledger::Books LoadCounters(const std::string& path, const std::string& boot_id) {
+std::string CounterFileIn(const std::string& directory) { return directory + "/counters.json.gz"; }
+
+Ledger::Books LoadCounters(const std::string& directory, const std::string& boot_id) {
+  // An earlier release wrote this file, and has served more than the other one knows.
+  const std::string plain = directory + "/counters.json";
+  const bool is_plain = access(plain.c_str(), F_OK) == 0;
+  const std::string path = is_plain ? plain : CounterFileIn(directory);
   // A daemon that could not write or remove the file, or never opened the store, has served more.
   struct stat status{};
-  if (stat(path.c_str(), &status) != 0 || std::time(nullptr) - status.st_mtime > kMaxAgeSeconds ||
-      access(std::filesystem::path(path).parent_path().c_str(), W_OK) != 0)
-    return {};
-  const std::optional<std::string> text = ReadFile(path, kMaxFileBytes);
-  // A power cut can leave it empty.
-  if (!text || text->empty()) return {};
+  const bool is_current = stat(path.c_str(), &status) == 0 &&
+                          std::time(nullptr) - status.st_mtime <= kMaxAgeSeconds &&
+                          access(directory.c_str(), W_OK) == 0;
+  const auto text = is_plain ? ReadFile(path, kMaxFileBytes) : MappedFile::Read(path);
+  if (is_plain) {
+    unlink(CounterFileIn(directory).c_str());
+    unlink(plain.c_str());
+  }
+  // A power cut can leave it empty or torn.
+  if (!is_current || !text || text->empty()) return {};
   try {
     const Json json = Json::parse(*text);
     if (json.at("version") != kFormatVersion || json.at("boot_id") != boot_id) return {};

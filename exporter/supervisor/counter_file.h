@@ -7,10 +7,13 @@
 // The owners' counters, as a file that is good until the next reboot.
 namespace gputally {
 
+// It is a MappedFile.
+std::string CounterFileIn(const std::string& directory);
+
 std::string EncodeCounters(const Ledger::Books& books, const std::string& boot_id);
 
 // Nothing if the file is not there, is damaged, old or of another boot: the counters then start
 // afresh, which Prometheus takes for what it is.
-Ledger::Books LoadCounters(const std::string& path, const std::string& boot_id);
+Ledger::Books LoadCounters(const std::string& directory, const std::string& boot_id);
 
 }  // namespace gputally

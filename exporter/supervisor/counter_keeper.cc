@@ -5,19 +5,9 @@
 #include <atomic>
 #include <utility>
 
-#include "base/file.h"
 #include "supervisor/counter_file.h"
 
 namespace gputally {
-namespace {
-
-// The draft goes first, so that a write which is stuck cannot make it the file afterwards.
-void Remove(const std::string& path) {
-  unlink((path + ".new").c_str());
-  unlink(path.c_str());
-}
-
-}  // namespace
 
 struct CounterKeeper::Attempt {
   std::atomic<bool> abandoned = false;
@@ -29,8 +19,9 @@ CounterKeeper::CounterKeeper(EventLoop& loop, std::string boot_id, Duration pati
       patience_(patience),
       impatience_(loop, [this] { GiveUp(); }) {}
 
-std::string CounterKeeper::FileIn(const std::string& directory) {
-  return directory + "/counters.json";
+void CounterKeeper::KeepIn(const std::string& directory) {
+  path_ = CounterFileIn(directory);
+  file_ = std::make_shared<MappedFile>(path_, 0600);
 }
 
 void CounterKeeper::Secure(const Ledger::Books& books, EventLoop::Task then) {
@@ -41,16 +32,16 @@ void CounterKeeper::Secure(const Ledger::Books& books, EventLoop::Task then) {
   then_ = std::move(then);
   attempt_ = std::make_shared<Attempt>();
   impatience_.After(patience_);
-  const bool started = workers_.Run(
-      [this, attempt = attempt_, path = path_, text = std::move(text), post = loop_.Poster()] {
-        const bool stands = ReplaceFile(path, text) && !attempt->abandoned;
-        if (!stands) Remove(path);
-        post([this, stands] {
-          if (!stands) written_.clear();
-          attempt_.reset();
-          Finish();
-        });
-      });
+  const bool started = workers_.Run([this, attempt = attempt_, path = path_, file = file_,
+                                     text = std::move(text), post = loop_.Poster()] {
+    const bool stands = file->Write(text) && !attempt->abandoned;
+    if (!stands) unlink(path.c_str());
+    post([this, stands] {
+      if (!stands) written_.clear();
+      attempt_.reset();
+      Finish();
+    });
+  });
   if (started) return;
   GiveUp();
   attempt_.reset();
@@ -60,7 +51,7 @@ void CounterKeeper::GiveUp() {
   attempt_->abandoned = true;
   written_.clear();
   // A blocked disk holds up the removal too, but then it also keeps this process from ending.
-  if (!workers_.Run([path = path_] { Remove(path); })) Remove(path_);
+  if (!workers_.Run([path = path_] { unlink(path.c_str()); })) unlink(path_.c_str());
   Finish();
 }
 

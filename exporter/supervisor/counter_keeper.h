@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "base/mapped_file.h"
 #include "base/workers.h"
 #include "loop/event_loop.h"
 #include "model/accounting/ledger.h"
@@ -16,10 +17,8 @@ class CounterKeeper {
  public:
   CounterKeeper(EventLoop& loop, std::string boot_id, Duration patience);
 
-  static std::string FileIn(const std::string& directory);
-
   // Call once this daemon has locked the directory.
-  void KeepIn(const std::string& directory) { path_ = FileIn(directory); }
+  void KeepIn(const std::string& directory);
 
   // Calls `then` on the loop when these counters may be served: perhaps at once, and within the
   // patience however sick the disk is. Call it again only after that.
@@ -37,6 +36,7 @@ class CounterKeeper {
   std::string boot_id_;
   Duration patience_;
   std::string path_;
+  std::shared_ptr<MappedFile> file_;  // Only the attempt that is under way uses it.
   std::string written_;
   std::shared_ptr<Attempt> attempt_;  // The write that is under way, which may never end.
   EventLoop::Task then_;

@@ -110,7 +110,7 @@ std::unique_ptr<Store> Supervisor::OpenStore(const Settings& settings) {
   if (state.directory.empty()) return nullptr;
   auto on_open = [this, boot_id = ReadBootId(settings.path.procfs),
                   post = loop_.Poster()](StoreContents contents) {
-    Ledger::Books counters = LoadCounters(CounterKeeper::FileIn(contents.directory), boot_id);
+    Ledger::Books counters = LoadCounters(contents.directory, boot_id);
     post([this, contents = std::move(contents), counters = std::move(counters)] {
       keeper_.Recall(contents.health);
       for (const Event& event : contents.fault_events) node_.NoteFault(event);

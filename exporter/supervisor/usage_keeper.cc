@@ -18,6 +18,13 @@ constexpr Duration kPatience = std::chrono::seconds(2);
 constexpr Duration kGatherTime = std::chrono::milliseconds(50);
 // So seldom does a node that nobody uses write its idle time.
 constexpr int kIdleIntervals = 180;
+// A draft is written at every interval, and synced and committed this often. The kernel would write
+// it out every 30 s in any case.
+constexpr int kSyncIntervals = 6;
+constexpr Duration kLongestUnsynced = std::chrono::seconds(30);
+constexpr int kCommitIntervals = 60;
+constexpr Duration kLongestDraft = std::chrono::minutes(5);
+constexpr size_t kMaxDraftRows = UsageBook::kMaxRows / 10;
 
 }  // namespace
 
@@ -26,6 +33,7 @@ UsageKeeper::UsageKeeper(EventLoop& loop, Node& node, const Settings& settings, 
       node_(node),
       store_(store),
       interval_(settings.collect.interval),
+      sync_pace_(std::min(kSyncIntervals * interval_, kLongestUnsynced)),
       save_(loop, [this] { Save(); }),
       impatience_(loop, [this] { AnswerWaiters(); }) {
   node_.accounting().StreamBillsTo([this](const Bill& bill) { Take(bill); });
@@ -56,34 +64,61 @@ void UsageKeeper::Save() {
   book_.Expire(Clock::now());
   if (book_.empty()) return;
   if (store_ == nullptr) return node_.accounting().SetUsageTotals(book_.Take().totals);
-  if (directory_.empty() || sent_ > saved_) return;
-  UsageBatch batch = book_.Take();
-  auto saved = [this, totals = batch.totals, post = loop_.Poster()] {
+  save_again_ = saving_;
+  if (directory_.empty() || saving_) return;
+  const Durability durability = ChooseDurability();
+  const bool commits = durability == Durability::kCommitted;
+  UsageBatch batch = commits ? book_.Take() : book_.Peek();
+  // A counter may show only what a power cut cannot take back.
+  auto totals = durability == Durability::kDraft ? std::nullopt : std::optional(batch.totals);
+  auto saved = [this, totals = std::move(totals), post = loop_.Poster()] {
     post([this, totals] { OnSaved(totals); });
   };
-  ++sent_;
-  store_->SaveUsage(std::move(batch), std::move(saved));
+  saving_ = true;
+  if (commits) {
+    ++sent_;
+  } else {
+    save_.Within(sync_pace_);  // Bills may cease, as in a pause.
+  }
+  store_->SaveUsage(std::move(batch), durability, std::move(saved));
 }
 
-void UsageKeeper::OnSaved(UsageTotals totals) {
-  ++saved_;
+Durability UsageKeeper::ChooseDurability() {
+  const Time now = Clock::now();
+  if (!commit_due_) commit_due_ = now + std::min(kCommitIntervals * interval_, kLongestDraft);
+  const bool commits =
+      now >= commit_due_ || !book_.has_usage() || !waiters_.empty() || book_.rows() > kMaxDraftRows;
+  if (!commits && now + interval_ / 2 < sync_due_) return Durability::kDraft;
+  sync_due_ = now + sync_pace_;
+  if (!commits) return Durability::kSyncedDraft;
+  commit_due_.reset();
+  return Durability::kCommitted;
+}
+
+void UsageKeeper::OnSaved(std::optional<UsageTotals> totals) {
+  saving_ = false;
+  committed_ = sent_;
   overflowing_ = false;
-  node_.accounting().SetUsageTotals(std::move(totals));
+  if (totals) node_.accounting().SetUsageTotals(std::move(*totals));
   AnswerWaiters();
-  if (book_.has_usage() || !waiters_.empty()) Save();
+  if (!waiters_.empty() || (save_again_ && book_.has_usage())) Save();
 }
 
 void UsageKeeper::AfterSaving(std::function<void(bool)> then) {
-  Save();
-  if (directory_.empty()) return then(false);
+  if (directory_.empty()) {
+    Save();
+    return then(false);
+  }
+  book_.Expire(Clock::now());
   waiters_.push_back({sent_ + (book_.empty() ? 0 : 1), Clock::now() + kPatience, std::move(then)});
+  Save();
   AnswerWaiters();
 }
 
 void UsageKeeper::AnswerWaiters() {
   const Time now = Clock::now();
   while (!waiters_.empty()) {
-    const bool saved = waiters_.front().batch <= saved_;
+    const bool saved = waiters_.front().batch <= committed_;
     if (!saved && waiters_.front().deadline > now) return impatience_.At(waiters_.front().deadline);
     const std::function<void(bool)> then = std::move(waiters_.front().then);
     waiters_.erase(waiters_.begin());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,8 +29,10 @@ class UsageKeeper {
   // with why it failed or with nothing.
   void Read(std::function<void(sqlite::Connection&)> reading,
             const std::function<void(const std::string& failure)>& then);
-  // Calls back on the loop when all bills so far are stored, or after two seconds.
+  // Calls back on the loop when all bills so far are in the database, or after two seconds.
   void AfterSaving(std::function<void(bool saved)> then);
+  // Whether the database lacks the start or the end of a job.
+  bool has_job_news() const { return book_.has_job_news(); }
 
  private:
   struct Waiter {
@@ -40,17 +43,23 @@ class UsageKeeper {
 
   void Take(const Bill& bill);
   void Save();
-  void OnSaved(UsageTotals totals);
+  Durability ChooseDurability();
+  void OnSaved(std::optional<UsageTotals> totals);
   void AnswerWaiters();
 
   EventLoop& loop_;
   Node& node_;
   Store* store_;
   Duration interval_;
+  Duration sync_pace_;
   std::string directory_;  // Empty until the store has been opened.
   UsageBook book_;
-  uint64_t sent_ = 0;  // These two count batches; one at most is on its way.
-  uint64_t saved_ = 0;
+  bool saving_ = false;  // One batch or draft at most is on its way.
+  bool save_again_ = false;
+  uint64_t sent_ = 0;  // These two count batches, not drafts.
+  uint64_t committed_ = 0;
+  Time sync_due_;
+  std::optional<Time> commit_due_;
   bool overflowing_ = false;
   std::vector<Waiter> waiters_;
   EventLoop::Timer save_;

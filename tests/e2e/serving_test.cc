@@ -1,9 +1,9 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "base/gzip.h"
 #include "e2e/harness/checks.h"
 #include "e2e/harness/process_tree.h"
-#include "support/gunzip.h"
 #include "support/prometheus.h"
 #include "support/require.h"
 
@@ -37,7 +37,7 @@ TEST(Serving, ThePageComesPlainOrGzippedOrAsItsHead) {
 
   HttpReply packed = HttpGet(daemon.port(), "/metrics", {"Accept-Encoding: gzip"});
   EXPECT_EQ(packed.headers["content-encoding"], "gzip");
-  EXPECT_EQ(Scrape(Gunzip(packed.body)).Value("gputally_gpu_up"), 1);
+  EXPECT_EQ(Scrape(Gunzip(packed.body, 1U << 22U).value()).Value("gputally_gpu_up"), 1);
 
   const HttpReply head = HttpFetch(daemon.port(), {.method = "HEAD"});
   EXPECT_EQ(head.status, 200);

@@ -56,6 +56,10 @@ DeviceUse UseOf(const Bill& bill, const DeviceFacts& facts, const Charge& charge
   const double period = Seconds(bill.end - bill.start);
   const double share = period > 0 ? LengthOf(Since(bill.start, visits)) / period : 0;
   const double own = alone ? share : 0;
+  // Activity can reach back over earlier periods, in which the same processes were on the GPU.
+  const double earlier = std::max(0.0, facts.profiled - period);
+  const bool was_there = own > 0 && visits.front().from < bill.start + std::chrono::milliseconds(1);
+  const double profiled = own * (facts.profiled - earlier) + (was_there ? earlier : 0);
   // A short period can have activity counters and no busy sample. Its stall is then the holders'.
   const double held_share = period > 0 ? charge.held / period : 0;
   const double stall_share = facts.observed > 0 ? charge.busy / facts.observed : held_share;
@@ -66,7 +70,7 @@ DeviceUse UseOf(const Bill& bill, const DeviceFacts& facts, const Charge& charge
           .throttled = share * facts.throttled,
           .stalled = std::min(1.0, stall_share) * facts.stalled,
           // All the activity is the sole owner's, even if it was there for a part of the period.
-          .profiled = own * facts.profiled,
+          .profiled = profiled,
           .sm_active = own > 0 ? facts.sm_active : 0,
           .tensor_active = own > 0 ? facts.tensor_active : 0,
           .had_process = charge.had_process,
@@ -169,8 +173,19 @@ void UsageBook::Expire(Time now) {
   AddChangedJobs();
 }
 
+bool UsageBook::has_job_news() const {
+  return std::ranges::any_of(batch_.jobs, [this](const auto& entry) {
+    const JobRecord& job = entry.second.record;
+    return job.id != JobRecord::kNobody && !(job.running && earlier_jobs_.contains(job.id));
+  });
+}
+
+UsageBatch UsageBook::Peek() const { return {batch_.jobs, batch_.gpu_times, totals_}; }
+
 UsageBatch UsageBook::Take() {
   rows_ = 0;
+  earlier_jobs_.clear();
+  for (const auto& [id, job] : batch_.jobs) earlier_jobs_.insert(id);
   batch_.totals = totals_;
   return std::exchange(batch_, {});
 }

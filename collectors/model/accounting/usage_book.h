@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <set>
 #include <vector>
 
 #include "model/accounting/job_tracker.h"
@@ -31,6 +32,12 @@ class UsageBook {
   // Whether the next batch has more than idle time in it.
   bool has_usage() const { return !batch_.jobs.empty(); }
   bool empty() const { return batch_.jobs.empty() && batch_.gpu_times.empty(); }
+  size_t rows() const { return rows_; }
+  // Whether a job has started or ended in it.
+  bool has_job_news() const;
+
+  // The next batch as far as it has grown; only Take starts another.
+  UsageBatch Peek() const;
   UsageBatch Take();
 
  private:
@@ -43,6 +50,7 @@ class UsageBook {
   JobTracker jobs_;
   UsageBatch batch_;
   UsageTotals totals_;
+  std::set<int64_t> earlier_jobs_;  // Those of the batch before.
   size_t rows_ = 0;
 };
 

@@ -113,6 +113,13 @@ struct UsageBatch {
   UsageTotals totals;  // All of them, as they stand after this batch.
 };
 
+// What a batch that has been written outlives.
+enum class Durability {
+  kDraft,        // The process. The next batch is to repeat all that is in it.
+  kSyncedDraft,  // The machine too.
+  kCommitted,    // Anything: it is in the database, and the next batch starts empty.
+};
+
 // What a starting daemon goes on from.
 struct StoredUsage {
   UsageTotals totals;

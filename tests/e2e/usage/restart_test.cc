@@ -1,8 +1,12 @@
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <filesystem>
 #include <optional>
 #include <random>
 
+#include "base/file.h"
+#include "base/mapped_file.h"
 #include "e2e/usage/support.h"
 #include "model/accounting/usage_record.h"
 #include "store/sqlite.h"
@@ -68,18 +72,72 @@ TEST(Restart, ACleanStopBillsTheTimeSinceTheLastInterval) {
 TEST(Restart, CountersThatCouldNotBeWrittenStartAfreshAndNeverLower) {
   FakeNode node;
   StartJob(node);
-  const std::string file = node.state_directory() + "/counters.json";
+  const std::string file = node.state_directory() + "/counters.json.gz";
   Daemon daemon(node);
   ASSERT_TRUE(daemon.Eventually(kHeld, {}, Gt(0.5)));
   ASSERT_TRUE(std::filesystem::exists(file));
-  // No draft can be made from now on.
-  ASSERT_TRUE(Eventually([&] { return mkdir((file + ".new").c_str(), 0700) == 0; }));
+  ASSERT_TRUE(
+      Eventually([&] { return unlink(file.c_str()) == 0 && mkdir(file.c_str(), 0700) == 0; }));
   EXPECT_TRUE(daemon.Grows(kHeld, {}, 1));
   daemon.Stop(SIGKILL);
   node.EndProcess(100);
   const Daemon next(node);
   EXPECT_FALSE(next.Page().Has(kHeld, {{"slurm_job", "501"}}));
   EXPECT_TRUE(next.Page().Has(kUsageHeld));
+}
+
+TEST(Restart, AnOldFileThatCannotBeOverwrittenIsRemoved) {
+  FakeNode node;
+  StartJob(node);
+  const std::string file = node.state_directory() + "/counters.json.gz";
+  Daemon daemon(node);
+  ASSERT_TRUE(daemon.Eventually(kHeld, {}, Gt(0.5)));
+  // A link can be read, but gputally writes through none.
+  std::filesystem::copy_file(file, file + ".old");
+  std::filesystem::create_symlink(file + ".old", file + ".link");
+  std::filesystem::rename(file + ".link", file);
+  ASSERT_TRUE(daemon.Grows(kHeld, {}, 1));
+  EXPECT_FALSE(std::filesystem::is_symlink(file));
+}
+
+TEST(Restart, TheCountersGoOnFromThePlainFileOfAnEarlierRelease) {
+  FakeNode node;
+  StartJob(node);
+  ASSERT_TRUE(Daemon(node).Eventually(kHeld, {}, Gt(0)));
+  node.EndProcess(100);
+  const std::string plain = node.state_directory() + "/counters.json";
+  Json file = Json::parse(R"({"version":1,"accounts":[{"instance":-1,
+      "owner":{"user":"root","slurm_job":"501"},
+      "total":{"held_seconds":1234.5,"busy_seconds":600.0,"energy_joules":9000.0},
+      "opening":{"held_seconds":0.0,"busy_seconds":0.0,"energy_joules":0.0},
+      "shown_from_monotonic_us":1,"came_monotonic_us":1,"has_busy":true,"has_energy":true}]})");
+  const Json latest = Json::parse(MappedFile::Read(plain + ".gz").value());
+  file["boot_id"] = latest["boot_id"];
+  file["accounts"][0]["uuid"] = latest["accounts"][0]["uuid"];
+  ASSERT_TRUE(ReplaceFile(plain, file.dump()));
+  for (int run = 0; run < 2; ++run) {
+    EXPECT_TRUE(Daemon(node).Eventually(kHeld, {{"slurm_job", "501"}}, testing::Eq(1234.5)));
+    EXPECT_FALSE(std::filesystem::exists(plain));
+  }
+}
+
+TEST(Restart, AKillLosesNoMoreThanAnIntervalThoughNothingWasCommitted) {
+  FakeNode node;
+  StartJob(node);
+  Daemon daemon(node, {.settings = {{"collect.interval", "500ms"}}});
+  ASSERT_TRUE(daemon.Eventually(kHeld, {}, Gt(1.7)));
+  const double served = daemon.Page().Sum(kHeld);
+  ASSERT_TRUE(daemon.Grows(kHeld, {}, 0.4));
+  daemon.Stop(SIGKILL);
+  node.EndProcess(100);
+  const double held = ReportBy(node, "slurm_job").at("501")["held_seconds"];
+  EXPECT_GE(held, served);
+  for (int run = 0; run < 2; ++run) {
+    Daemon next(node);
+    EXPECT_EQ(next.Value(kUsageHeld, {{"user", "root"}}), held);
+    next.Stop(SIGKILL);
+    EXPECT_EQ(ReportBy(node, "slurm_job").at("501")["held_seconds"], held);
+  }
 }
 
 TEST(Restart, WhileTheStoreTakesNothingUsageWaitsAndIsThenAllThere) {
@@ -90,12 +148,14 @@ TEST(Restart, WhileTheStoreTakesNothingUsageWaitsAndIsThenAllThere) {
   std::optional<sqlite::Connection> blocker;
   blocker.emplace(node.state_directory() + "/gputally.db", "mode=rw");
   blocker->Execute("PRAGMA busy_timeout = 30000; BEGIN IMMEDIATE");
-  ASSERT_TRUE(daemon.Grows(kHeld, {}, 1));
-  const double stored =
-      static_cast<double>(blocker->Number("SELECT total(held_seconds) + 1 FROM usage"));
-  ASSERT_TRUE(daemon.Grows(kHeld, {}, 2));
-  EXPECT_LE(daemon.Value(kUsageHeld), stored);
+  ASSERT_TRUE(daemon.Grows(kHeld, {}, 0.2));
+  // A report asks for a commit, and no draft follows one that fails.
   EXPECT_THAT(RunCommand(ClientOn(node, {"report"})).out, HasSubstr("The latest usage is missing"));
+  const double stored =
+      JsonOf({.args = {GPUTALLY_BINARY, "report", "--format=json", "--control.socket=",
+                       "--state.directory=" + node.state_directory()}})[0]["held_seconds"];
+  ASSERT_TRUE(daemon.Grows(kHeld, {}, 2));
+  EXPECT_LE(daemon.Value(kUsageHeld), stored + 1e-6);
 
   node.EndProcess(100);
   ASSERT_TRUE(daemon.EventuallyAbsent(owner_test::kProcesses));

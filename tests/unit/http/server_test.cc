@@ -8,13 +8,13 @@
 #include <atomic>
 
 #include "base/file.h"
+#include "base/gzip.h"
 #include "base/usage_error.h"
 #include "http/capabilities.h"
 #include "http/exchange.h"
 #include "http/sockets.h"
 #include "private_network.h"
 #include "raw_client.h"
-#include "support/gunzip.h"
 #include "support/require.h"
 
 namespace gputally {
@@ -55,7 +55,7 @@ TEST(HttpServer, SendsBodiesOfEverySizeWholeInBothEncodings) {
     RawReply gzip = Ask(server, Get("/metrics", "accept-encoding: gzip\r\n"));
     EXPECT_EQ(gzip.headers["Content-Encoding"], "gzip");
     EXPECT_EQ(gzip.headers["Content-Length"], std::to_string(gzip.body.size()));
-    EXPECT_TRUE(Gunzip(gzip.body) == page);
+    EXPECT_TRUE(Gunzip(gzip.body, page.size()) == page);
   }
 }
 

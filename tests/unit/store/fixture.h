@@ -90,9 +90,10 @@ class TestStore {
 
   // Only after Opened.
   const StoredUsage& usage() const { return usage_; }
-  void SaveUsage(UsageBatch batch) {
-    Await<bool>(
-        [&](const auto& done) { store_.SaveUsage(std::move(batch), [done] { done(true); }); });
+  void SaveUsage(UsageBatch batch, Durability durability = Durability::kCommitted) {
+    Await<bool>([&](const auto& done) {
+      store_.SaveUsage(std::move(batch), durability, [done] { done(true); });
+    });
   }
 
   std::string Flush() {

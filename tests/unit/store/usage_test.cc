@@ -239,6 +239,28 @@ TEST_F(UsageTest, AReceiptHasEachGpusFiguresAndTheFaultsOfItsTime) {
   EXPECT_FALSE(ReceiptOf({"50"}));
 }
 
+TEST_F(UsageTest, ActivityThatIsReadLateGoesToThoseWhoWereThere) {
+  Biller biller({directory()}, At(0));
+  const auto report_activity = [&](double seconds, double active) {
+    biller.gpu.readings[Reading::kProfiled] = seconds;
+    biller.gpu.readings[Reading::kSmActive] = biller.gpu.readings[Reading::kTensorActive] = active;
+    biller.gpu.Tick(0);
+    biller.gpu.Report();
+    biller.gpu.readings = {};
+  };
+  biller.Run(29, 0);
+  biller.gpu.processes = {ProcessOf(1, kAda)};
+  report_activity(30, 0);
+  biller.Run(14, 1);
+  biller.gpu.processes = {};
+  report_activity(15, 12);
+  biller.Save();
+  const DeviceUse use = ReceiptOf({.user = "ada"}).value().uses.begin()->second;
+  EXPECT_NEAR(use.present, 15, 1e-6);
+  EXPECT_NEAR(use.profiled, 15, 1e-6);
+  EXPECT_NEAR(use.sm_active, 12, 1e-6);
+}
+
 UsageBatch OneJob(int64_t id, WallTime time, Owner owner = kAda) {
   const BilledDevice device{.uuid = "GPU-0"};
   UsageBatch batch;

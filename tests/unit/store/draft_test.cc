@@ -1,0 +1,155 @@
+#include <filesystem>
+
+#include "base/mapped_file.h"
+#include "store/usage_draft.h"
+#include "unit/store/billing.h"
+
+namespace gputally {
+namespace {
+
+using testing::ElementsAre;
+using Rows = std::vector<std::string>;
+
+const Owner kAda{.user = "ada"};
+
+class DraftTest : public UsageTest {
+ protected:
+  // Ada works for ten seconds before each write. The store then ends as a killed daemon's does.
+  void Write(const std::vector<Durability>& writes) const {
+    {
+      Biller biller({directory()}, At(0));
+      biller.gpu.Host({ProcessOf(1, kAda)});
+      for (const Durability durability : writes) {
+        biller.Run(10, 0.5);
+        const bool commits = durability == Durability::kCommitted;
+        biller.store.SaveUsage(commits ? biller.book.Take() : biller.book.Peek(), durability);
+      }
+    }
+    ASSERT_TRUE(StoreThreadsEnd());
+  }
+
+  // Every row of usage, as a command without a daemon finds it.
+  Rows StoredRows() const {
+    Rows rows;
+    EXPECT_TRUE(ReadStoredUsage(directory(), [&](sqlite::Connection& database) {
+      rows.clear();
+      for (const auto& [table, columns] : {std::pair("devices", 6),
+                                           {"jobs", 13},
+                                           {"job_devices", 16},
+                                           {"usage", 6},
+                                           {"gpu_time", 4},
+                                           {"usage_totals", 8}}) {
+        auto select = database.Prepare(fmt::format("SELECT * FROM {}", table).c_str());
+        while (select.Step()) {
+          std::string& row = rows.emplace_back(table);
+          for (int i = 0; i < columns; ++i) row += "|" + select.Text(i);
+        }
+      }
+    }));
+    return rows;
+  }
+
+  double HeldAfterAStart() const {
+    double held = 0;
+    {
+      TestStore store({directory()});
+      EXPECT_TRUE(store.Opened());
+      held = store.usage().totals.at({.user = "ada"}).amounts.held;
+      EXPECT_EQ(store.usage().running.size(), 1);
+      EXPECT_EQ(store.Flush(), "");
+      EXPECT_THAT(
+          Lines(ReportBy({"user"})),
+          testing::Contains(fmt::format("ada {:g} {:g} {:g} 1", held, held / 2, held * 100)));
+    }
+    EXPECT_TRUE(StoreThreadsEnd());
+    return held;
+  }
+};
+
+using enum Durability;
+
+TEST_F(DraftTest, TheNextStartCommitsTheLatestDraftOnce) {
+  Write({kCommitted, kSyncedDraft, kDraft, kSyncedDraft, kDraft});
+  const Rows before = StoredRows();
+  EXPECT_EQ(HeldAfterAStart(), 50);
+  EXPECT_EQ(HeldAfterAStart(), 50);
+  EXPECT_EQ(StoredRows(), before);
+}
+
+TEST_F(DraftTest, ACommitVoidsTheDraftsBeforeIt) {
+  Write({kSyncedDraft, kDraft, kCommitted});
+  EXPECT_EQ(HeldAfterAStart(), 30);
+}
+
+TEST_F(DraftTest, APowerCutLeavesTheDraftThatWasSynced) {
+  Write({kDraft, kSyncedDraft, kDraft, kDraft});
+  std::filesystem::resize_file(database() + "-draft1", 100);
+  EXPECT_EQ(HeldAfterAStart(), 20);
+}
+
+TEST_F(DraftTest, ADraftWritesNothingToTheDatabaseAndNorDoesItsReader) {
+  Write({kSyncedDraft, kDraft});
+  const auto files = Files();
+  EXPECT_THAT(StoredRows(), testing::Contains(testing::StartsWith("usage_totals|ada||||20.0|")));
+  EXPECT_TRUE(Files() == files);
+  EXPECT_EQ(OpenAtRest(database())->Number("SELECT count(*) FROM usage"), 0);
+}
+
+TEST_F(DraftTest, TotalsThatHaveNotChangedAreLeftOutAndStillKnown) {
+  UsageBatch batch{.totals = {{{.user = "ada"}, {{1, 0, 0}}}, {{.user = "bob"}, {{2, 0, 0}}}}};
+  {
+    TestStore store({directory()});
+    ASSERT_TRUE(store.Opened());
+    store.SaveUsage(batch);
+    batch.totals.at({.user = "ada"}).amounts.held = 3;
+    store.SaveUsage(batch, kDraft);
+  }
+  ASSERT_TRUE(StoreThreadsEnd());
+  EXPECT_THAT(MappedFile::Read(database() + "-draft0").value(),
+              testing::Not(testing::HasSubstr("bob")));
+  const TestStore store({directory()});
+  ASSERT_TRUE(store.Opened());
+  EXPECT_TRUE(store.usage().totals == batch.totals);
+}
+
+// This text is a stored format, and never changes.
+constexpr char kVersion1[] =
+    R"({"version":1,"after_batch":0,"sequence":1,"batch":{"jobs":[[)"
+    R"([7,1000,2000,true,{"user":"ada","slurm_job":"501"},0.5],)"
+    R"([[["GPU-a",3,"H200",2,"1g.18gb"],)"
+    R"([[1.0,2.0,3.0],[4.0,5.0,6.0,7.0,8.0,9.0,10.0,11.0],true,12.0,null]]],)"
+    R"([[[900,["GPU-a",3,"H200",2,"1g.18gb"]],[13.0,14.0,15.0]]]]],)"
+    R"("gpu_time":[[[900,["GPU-a",3,"H200",-1,""]],[16.0,17.0]]],)"
+    R"("totals":[["ada","physics","nlp","1g.18gb",[18.0,19.0,20.0],86400000000]]}})";
+
+TEST_F(DraftTest, Version1IsReadWholeAndWrittenTheSame) {
+  Write({});
+  ASSERT_TRUE(MappedFile(database() + "-draft1", 0600).Write(kVersion1));
+  EXPECT_THAT(StoredRows(),
+              ElementsAre("devices|1|GPU-a|3|H200|2|1g.18gb", "devices|2|GPU-a|3|H200||",
+                          "jobs|7|1000|2000|1|ada||501||||||0.5",
+                          "job_devices|7|1|1.0|2.0|3.0|4.0|5.0|6.0|7.0|8.0|9.0|10.0|11.0|1|12.0|",
+                          "usage|900|7|1|13.0|14.0|15.0", "gpu_time|900|2|16.0|17.0",
+                          "usage_totals|ada|physics|nlp|1g.18gb|18.0|19.0|20.0|86400000000"));
+  auto stored = OpenAtRest(database());
+  DraftWriter(database()).Write(ReadDraft(*stored, database()).value(), 0, {}, /*sync=*/false);
+  EXPECT_EQ(MappedFile::Read(database() + "-draft0"), kVersion1);
+}
+
+TEST_F(DraftTest, ADraftThatCannotBeWrittenIsAFailureAndIsTriedAgain) {
+  TestStore store({directory()});
+  ASSERT_TRUE(store.Opened());
+  std::filesystem::create_directory(database() + "-draft0");
+  std::atomic<bool> written = false;
+  store->SaveUsage({}, kSyncedDraft, [&] { written = true; });
+  EXPECT_THAT(store.SaveAndFlush(SampleRecord(), {}),
+              testing::HasSubstr("cannot write its draft: Is a directory"));
+  EXPECT_FALSE(written);
+  EXPECT_TRUE(ReadStoredHealth(directory()) == SampleRecord());
+  std::filesystem::remove(database() + "-draft0");
+  EXPECT_EQ(store.Flush(), "");
+  EXPECT_TRUE(written);
+}
+
+}  // namespace
+}  // namespace gputally
