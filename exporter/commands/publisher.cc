@@ -9,6 +9,10 @@ namespace {
 constexpr char kMetricsType[] = "text/plain; version=0.0.4; charset=utf-8";
 constexpr char kStalled[] = "gputally's main loop has stalled";
 constexpr Duration kStallTime = std::chrono::seconds(30);
+// Longer than a page waits for the disk to take its counters.
+constexpr Duration kPatienceWithLoop = std::chrono::seconds(2);
+// Shorter than Prometheus waits.
+constexpr Duration kPatienceWithNoPage = std::chrono::seconds(8);
 constexpr Duration kMaxRenderGap = std::chrono::seconds(1);
 
 }  // namespace
@@ -18,8 +22,10 @@ Publisher::Publisher(EventLoop& loop, Supervisor& supervisor, const Settings& se
     : supervisor_(supervisor),
       on_ready_(std::move(on_ready)),
       catalog_(settings.compat.dcgm),
+      interval_(settings.collect.interval),
       max_age_(settings.collect.interval + std::max(settings.collect.timeout, kStallTime)),
       timer_(loop, [this] { Render(); }),
+      post_(loop.Poster()),
       pages_(loop, supervisor, settings.collect.interval) {
   Render();
 }
@@ -29,12 +35,13 @@ void Publisher::Render() {
   // The page before this one still waits for the disk.
   outdated_ = supervisor_.counters().busy();
   const Node& node = supervisor_.Snapshot();
-  {
-    const std::scoped_lock lock(mutex_);
-    verdict_ = Judge(node.devices(), supervisor_.ready());
-  }
+  std::unique_lock lock(mutex_);
+  verdict_ = Judge(node.devices(), supervisor_.ready());
+  const bool wanted = asked_ || forecast_.ExpectsBetween(node.now(), node.now() + interval_);
+  lock.unlock();
   if (outdated_) return;
-  std::shared_ptr<const Document> metrics = MakeDocument(kMetricsType, RenderText(catalog_, node));
+  std::shared_ptr<const Document> metrics =
+      wanted ? MakeDocument(kMetricsType, RenderText(catalog_, node)) : nullptr;
   supervisor_.counters().Secure(node.accounting().books(),
                                 [this, metrics, time = node.now(), ready = supervisor_.ready()] {
                                   Publish(metrics, time, ready);
@@ -46,20 +53,42 @@ void Publisher::Render() {
 }
 
 void Publisher::Publish(std::shared_ptr<const Document> metrics, Time rendered, bool ready) {
-  if (outdated_) RenderWithin({});
   std::unique_lock lock(mutex_);
-  metrics_.swap(metrics);
+  if (metrics) {
+    metrics_.swap(metrics);
+    made_ = rendered;
+    asked_ = false;
+  }
+  if (outdated_ || asked_) RenderWithin({});
+  published_.notify_all();
   rendered_ = rendered;
   const bool was_ready = std::exchange(ready_, ready);
   lock.unlock();
   if (ready && !was_ready) on_ready_();
 }
 
+Response Publisher::Metrics(std::unique_lock<std::mutex>& lock) {
+  forecast_.Note(Clock::now());
+  const auto is_current = [this] {
+    if (made_ != rendered_ && !std::exchange(asked_, true)) post_([this] { Render(); });
+    return made_ == rendered_ || closed_;
+  };
+  const auto will_do = [this] { return metrics_ && Clock::now() - made_ <= max_age_; };
+  published_.wait_for(lock, will_do() ? kPatienceWithLoop : kPatienceWithNoPage, is_current);
+  return will_do() ? Response{200, metrics_} : TextResponse(503, kStalled);
+}
+
+void Publisher::Close() {
+  const std::scoped_lock lock(mutex_);
+  closed_ = true;
+  published_.notify_all();
+}
+
 Response Publisher::Respond(std::string_view path) {
   if (std::optional<Response> page = pages_.Respond(path)) return std::move(*page);
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   const bool stalled = Clock::now() - rendered_ > max_age_;
-  if (path == "/metrics") return stalled ? TextResponse(503, kStalled) : Response{200, metrics_};
+  if (path == "/metrics") return stalled ? TextResponse(503, kStalled) : Metrics(lock);
   if (path == "/-/healthy")
     return stalled ? TextResponse(503, kStalled) : TextResponse(200, "healthy");
   if (path == "/-/check") {

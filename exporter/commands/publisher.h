@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <condition_variable>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -9,6 +10,7 @@
 #include "commands/page_publisher.h"
 #include "config/settings.h"
 #include "http/response.h"
+#include "http/scrape_forecast.h"
 #include "loop/event_loop.h"
 #include "metrics/catalog.h"
 #include "model/devices/verdict.h"
@@ -16,11 +18,11 @@
 
 namespace gputally {
 
-// Renders the node on the loop, and hands the bytes to HTTP threads.
+// Renders the node on the loop, and hands the bytes to HTTP threads. The metrics are rendered ahead
+// of a scrape that is foreseen; any other scrape waits for them.
 class Publisher {
  public:
-  // Renders at once, so that there is always a page. `on_ready` is called when the first complete
-  // one is out.
+  // `on_ready` is called when the first complete page is to be had.
   Publisher(EventLoop& loop, Supervisor& supervisor, const Settings& settings,
             std::function<void()> on_ready);
 
@@ -29,24 +31,33 @@ class Publisher {
   void RenderWithin(Duration delay) { timer_.Within(std::max(delay, min_render_gap_)); }
   void Render();
 
-  // Thread-safe.
+  // Thread-safe. It may wait some seconds for the loop, but not after Close.
   Response Respond(std::string_view path);
+  void Close();
 
  private:
   void Publish(std::shared_ptr<const Document> metrics, Time rendered, bool ready);
+  Response Metrics(std::unique_lock<std::mutex>& lock);
 
   Supervisor& supervisor_;
   std::function<void()> on_ready_;
   Catalog catalog_;
+  Duration interval_;
   Duration max_age_;
   Duration min_render_gap_{};
   bool outdated_ = false;
   EventLoop::Timer timer_;
+  std::function<void(EventLoop::Task)> post_;
   PagePublisher pages_;
 
   std::mutex mutex_;  // For all below.
+  std::condition_variable published_;
+  ScrapeForecast forecast_;
   std::shared_ptr<const Document> metrics_;
-  Time rendered_;
+  Time made_;      // When metrics_ was rendered.
+  Time rendered_;  // When it would have been, had a scrape been expected.
+  bool asked_ = false;
+  bool closed_ = false;
   bool ready_ = false;
   Verdict verdict_;
 };

@@ -81,6 +81,7 @@ class Daemon {
     NotifyServiceManager("STOPPING=1");
     if (control_) control_->ShutDown();
     supervisor_.ShutDown();
+    publisher_.Close();
   }
 
  private:
