@@ -1,5 +1,6 @@
 #include "model/devices/rates.h"
 
+#include <algorithm>
 #include <chrono>
 
 namespace gputally {
@@ -26,7 +27,8 @@ void Rates::Update(const Tally& tally, Time now) {
   if (!busy || !observed) {
     busy_.reset();
   } else if (*observed > 0) {
-    busy_ = *busy / *observed;
+    // Work that no process explains can be found a report after its time was counted.
+    busy_ = std::min(1.0, *busy / *observed);
   }
   UpdateNvLink(tally, now);
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -11,6 +12,7 @@ namespace {
 
 // GPM needs this long between samples.
 constexpr Duration kShortestSpan = std::chrono::milliseconds(110);
+constexpr double kWorkingFrom = 0.01;  // Of the time, in which the GPU's memory is active.
 
 struct Rate {
   unsigned id;
@@ -50,15 +52,18 @@ GpmReader::~GpmReader() {
   }
 }
 
-void GpmReader::Read(Wanted wanted, Readings& readings) {
+void GpmReader::Read(Wanted wanted, Readings& readings, Duration least_span) {
   if (!sample_time_) {
     // Without a second sample the counters would be missing from the page after every restart.
     last_ = {};
+    least_span = {};
     if (!TakeSample()) return;
     std::this_thread::sleep_for(kShortestSpan);
   }
-  if (const Time before = *sample_time_; Clock::now() - before >= kShortestSpan) {
+  if (const Time before = *sample_time_;
+      Clock::now() - before >= std::max(least_span, kShortestSpan)) {
     last_ = TakeSample() ? Compare(wanted, Seconds(*sample_time_ - before)) : Readings();
+    working_ = last_[Reading::kDramActive] > kWorkingFrom * last_[Reading::kProfiled].value_or(0);
   }
   for (const Reading reading : Readings::Keys()) {
     if (last_[reading]) readings[reading] = std::exchange(*last_[reading], 0);

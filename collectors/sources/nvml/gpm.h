@@ -21,8 +21,11 @@ class GpmReader {
   GpmReader& operator=(const GpmReader&) = delete;
   ~GpmReader();
 
-  // Adds the increments since the previous call. The first call takes a tenth of a second.
-  void Read(Wanted wanted, Readings& readings);
+  // Adds the increments since the previous call. The first call takes a tenth of a second. They are
+  // 0 until `least_span` has passed, and then catch up.
+  void Read(Wanted wanted, Readings& readings, Duration least_span = {});
+  // Whether the latest increments showed so much work that the GPU is far from stalled.
+  bool working() const { return working_; }
 
  private:
   bool TakeSample();
@@ -34,6 +37,7 @@ class GpmReader {
   GpmSample later_ = nullptr;
   std::optional<Time> sample_time_;
   Readings last_;
+  bool working_ = false;
 };
 
 bool SupportsGpm(Board& board);

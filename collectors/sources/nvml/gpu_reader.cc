@@ -197,7 +197,7 @@ void GpuReader::Report(bool processes_changed, Time started) {
   // Read the real counter when an owner leaves. Otherwise the next owner pays for the error in our
   // estimate.
   report.energy = energy_.Read(slow_due || processes_changed);
-  ReadParts(slow_due, report);
+  ReadParts(slow_due, processes_changed, report);
   TakeUsage(report);
 
   // After a call that hung, the gauges that were read before it are stale.
@@ -206,7 +206,13 @@ void GpuReader::Report(bool processes_changed, Time started) {
   Send(std::move(report));
 }
 
-void GpuReader::ReadParts(bool slow_due, GpuReport& report) {
+void GpuReader::ReadParts(bool slow_due, bool processes_changed, GpuReport& report) {
+  // The sample buffer and GPM are costly, and lose nothing by being read later. But what one owner
+  // did must be read before the next adds to it.
+  const bool may_wait = !slow_due && !processes_changed && listed_ && !hidden_.suspected();
+  const auto wait = [&](bool applies, Duration pace) {
+    return may_wait && applies ? pace - options_.interval / 2 : Duration(0);
+  };
   const std::optional<double> mig_enabled = report.readings[Reading::kMigEnabled];
   const bool partitioned = mig_enabled == 1;
   if (partitioned) {
@@ -214,13 +220,18 @@ void GpuReader::ReadParts(bool slow_due, GpuReport& report) {
     if (mig_.Refresh()) report.instances = mig_.Read(has_gpm_);
     report.readings[Reading::kMigUnreadable] = !report.instances;
   } else {
-    load_.Read(report.readings, timeline_);
+    load_.Read(report.readings, timeline_,
+               wait(pids_.empty(), std::min(2 * options_.interval, LoadReader::kLongestIdleWait)));
     report.sample_cursor = load_.cursor();
     mig_.Clear();
     if (mig_enabled) report.instances.emplace();
   }
   const GpmReader::Wanted wanted{.activity = !partitioned, .pcie = options_.groups[Group::kPcie]};
-  if (has_gpm_ && (wanted.activity || wanted.pcie)) gpm_.Read(wanted, report.readings);
+  if (has_gpm_ && (wanted.activity || wanted.pcie)) {
+    gpm_.Read(wanted, report.readings,
+              pids_.empty() ? wait(load_.idle() && !gpm_.working(), options_.SlowPace())
+                            : wait(gpm_.working(), options_.ActivityPace()));
+  }
   if (options_.groups[Group::kNvLink]) {
     nvlink_.Read(board_, slow_due, report);
     fabric_.Read(board_, slow_due, report.readings);

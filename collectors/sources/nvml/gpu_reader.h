@@ -45,7 +45,7 @@ class GpuReader {
   bool Tick(bool report_due);
   void NameProcesses(std::vector<GpuProcess>& processes, bool report_due);
   void Report(bool processes_changed, Time started);
-  void ReadParts(bool slow_due, GpuReport& report);
+  void ReadParts(bool slow_due, bool processes_changed, GpuReport& report);
   std::optional<double> ProcessesUnreadable(const Readings& readings) const;
   void CheckEmptyList(const Readings& readings);
   void TakeUsage(GpuReport& report);

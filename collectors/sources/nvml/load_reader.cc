@@ -1,11 +1,12 @@
 #include "sources/nvml/load_reader.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace gputally::nvml {
 namespace {
 
-// The buffer holds 14 s. This leaves room for one slow call.
+// This leaves room in the buffer for one slow call.
 constexpr Duration kDrainPeriod = std::chrono::seconds(6);
 // The gauge tells of the last second at most.
 constexpr Duration kLongestGaugeSpan = std::chrono::seconds(1);
@@ -16,16 +17,23 @@ constexpr unsigned kMaxSamples = 512;
 void LoadReader::PollGauge() { ReadGauge(); }
 
 void LoadReader::DrainIfOverdue() {
-  if (drain_time_ && Clock::now() - *drain_time_ > kDrainPeriod) Drain();
+  const Duration period = idle_ ? kLongestIdleWait + std::chrono::milliseconds(500) : kDrainPeriod;
+  if (drain_time_ && Clock::now() - *drain_time_ > period) Drain();
 }
 
-void LoadReader::Read(Readings& readings, Timeline& timeline) {
-  Drain();
-  if (const std::optional<Utilization> gauge = ReadGauge()) {
+void LoadReader::Read(Readings& readings, Timeline& timeline, Duration may_wait) {
+  const auto is_zero = [](std::optional<Utilization> gauge) { return gauge && gauge->gpu == 0; };
+  const bool waits = idle_ && from_samples_ && observed_ahead_ == Duration(0) && drain_time_ &&
+                     Clock::now() - *drain_time_ < may_wait && is_zero(ReadGauge()) &&
+                     spans_.empty();
+  if (!waits) Drain();
+  const std::optional<Utilization> gauge = ReadGauge();
+  if (gauge) {
     readings[Reading::kUtilization] = gauge->gpu / 100.0;
     readings[Reading::kMemoryUtilization] = Scaled(board_.Within(gauge->memory, 100), 0.01);
   }
   if (from_samples_ || gauge_time_) readings[Reading::kBusyFromSamples] = from_samples_;
+  idle_ = false;
   if (!readings[Reading::kBusyFromSamples] && spans_.empty()) return;
 
   double observed = 0;
@@ -36,11 +44,24 @@ void LoadReader::Read(Readings& readings, Timeline& timeline) {
     if (span.busy > 0) timeline.AddBusy(span.middle, span.busy);
   }
   spans_.clear();
+  idle_ = from_samples_ && (waits || observed > 0) && busy == 0 && is_zero(gauge);
+  if (waits) {
+    observed_ahead_ = std::chrono::floor<Duration>(Clock::now() - drain_time_.value());
+    observed = Seconds(observed_ahead_);
+  } else if (observed > 0) {
+    observed = std::max(0.0, observed - Seconds(std::exchange(observed_ahead_, Duration(0))));
+  }
   readings[Reading::kObserved] = observed;
   readings[Reading::kBusy] = busy;
 }
 
+std::optional<Duration> LoadReader::cursor() const {
+  const std::optional<Duration> read = meter_.cursor();
+  return read ? std::optional(*read + observed_ahead_) : std::nullopt;
+}
+
 void LoadReader::Rest() {
+  idle_ = false;
   drain_time_.reset();
   gauge_time_.reset();
 }

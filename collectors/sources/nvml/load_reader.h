@@ -16,6 +16,8 @@ namespace gputally::nvml {
 class LoadReader {
  public:
   static constexpr Duration kGaugePeriod = std::chrono::milliseconds(100);
+  // The buffer holds 14 s.
+  static constexpr Duration kLongestIdleWait = std::chrono::seconds(10);
 
   explicit LoadReader(Board& board) : board_(board) {}
 
@@ -26,8 +28,12 @@ class LoadReader {
   // Reads the sample buffer if it would otherwise soon overflow.
   void DrainIfOverdue();
 
-  // Reads the buffer and the gauge, and hands over all since the previous call.
-  void Read(Readings& readings, Timeline& timeline);
+  // Reads the buffer and the gauge, and hands over all since the previous call. While the GPU is
+  // idle, and the buffer was read less than `may_wait` ago, that is left for a later call: the time
+  // counts as observed now, and any work in it then.
+  void Read(Readings& readings, Timeline& timeline, Duration may_wait);
+  // Whether the latest Read found no sign of work.
+  bool idle() const { return idle_; }
 
   // Stops measuring until the next Read.
   void Rest();
@@ -37,7 +43,7 @@ class LoadReader {
     meter_.ResumeAfter(cursor);
     from_samples_ = true;  // Or the gauge would count the same time, should the first read fail.
   }
-  std::optional<Duration> cursor() const { return meter_.cursor(); }
+  std::optional<Duration> cursor() const;
 
   const SampleClock& clock() const { return clock_; }
 
@@ -57,6 +63,8 @@ class LoadReader {
   std::vector<Span> spans_;
   bool from_samples_ = false;
   bool failed_before_ = false;
+  bool idle_ = false;
+  Duration observed_ahead_{0};  // Counted already, though its samples are not yet read.
   std::optional<Time> drain_time_;
   std::optional<Time> gauge_time_;
 };

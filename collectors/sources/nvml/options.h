@@ -54,6 +54,10 @@ struct Options {
   Duration SlowPace() const {
     return std::max(interval, std::min<Duration>(6 * interval, std::chrono::minutes(1)));
   }
+  // How often GPM is read while the GPU works.
+  Duration ActivityPace() const {
+    return std::min<Duration>(3 * interval, std::chrono::seconds(15));
+  }
 };
 
 // Called from several threads at once.
