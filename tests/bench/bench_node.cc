@@ -1,5 +1,6 @@
-// bench_node GPUS OWNERS: a busy fake node for scale.py. It prints the flags that point gputally at
-// it. Then, for each number on stdin, it runs that many short jobs and prints "done".
+// bench_node GPUS OWNERS: a fake node for scale.py, busy if it has owners. It prints the flags that
+// point gputally at it. Then, for each number on stdin, it runs that many short jobs and prints
+// "done".
 
 #include <algorithm>
 #include <chrono>
@@ -56,7 +57,7 @@ class Jobs {
 
 void Run(int gpus, int owners) {
   FakeNode node({.gpus = gpus});
-  for (FakeGpu& gpu : node.gpus()) gpu.SetBusy(0.7);
+  for (FakeGpu& gpu : node.gpus()) gpu.SetBusy(owners > 0 ? 0.7 : 0);
   Jobs jobs(node);
   for (int i = 0; i < owners; ++i) jobs.Start();
   for (const auto& [key, value] : node.Settings()) {

@@ -3,7 +3,7 @@
 
     compare.py --load 'python3 job.py' 'gputally=gputally --web.listen-address=127.0.0.1:{port}'
 
-nvidia-smi, run once a scrape, and node_exporter with only meminfo are measured beside them.
+With a load, nvidia-smi, run once a scrape, and node_exporter with only meminfo are measured too.
 """
 
 import argparse
@@ -122,6 +122,8 @@ def main() -> None:
             port = measure.free_port()
             words = shlex.split(command.replace("{port}", str(port)))
             measure_exporter(name, words, port, args.seconds)
+        if not args.load:
+            return
         if smi := shutil.which("nvidia-smi"):
             measure_smi(smi)
         else:

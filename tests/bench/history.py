@@ -39,11 +39,6 @@ def scrapes(port: int) -> str:
     return f"median {statistics.median(latencies):.2f} ms, slowest {max(latencies):.1f} ms"
 
 
-def bytes_written(pid: int) -> int:
-    lines = Path(f"/proc/{pid}/io").read_text().splitlines()
-    return int(dict(line.split(": ") for line in lines)["write_bytes"])
-
-
 def measure_store(jobs: int) -> None:
     with tempfile.TemporaryDirectory(dir=scale.BUILD) as directory:
         subprocess.check_call([scale.BUILD / "tests/bench_history", directory, str(jobs)])
@@ -67,9 +62,7 @@ def measure_store(jobs: int) -> None:
                 print(f"scrapes beside a year's report: {scrapes(ours.port)}")
                 year.result()
             print(f"PSS after: {measure.pss_bytes(ours.pid) / measure.MIB:.1f} MiB")
-            before = bytes_written(ours.pid)
-            time.sleep(30)
-            print(f"written: {(bytes_written(ours.pid) - before) * 2880 / 1e6:.0f} MB a day")
+            print(f"written: {measure.megabytes_a_day(ours.pid, 610):.0f} MB a day")
 
 
 def main() -> None:

@@ -126,6 +126,18 @@ def pss_bytes(pid: int) -> int:
     return total
 
 
+def megabytes_a_day(pid: int, seconds: float) -> float:
+    """What the process has the disk write, over so long a time."""
+
+    def written() -> int:
+        lines = Path(f"/proc/{pid}/io").read_text().splitlines()
+        return int(dict(line.split(": ") for line in lines)["write_bytes"])
+
+    before = written()
+    time.sleep(seconds)
+    return (written() - before) / 1e6 * 86400 / seconds
+
+
 def cpu_while_scraped(pid: int, port: int, seconds: float) -> float:
     """Milliseconds of CPU a second, over whole scrape periods."""
     start, before = time.monotonic(), cpu_seconds(pid)

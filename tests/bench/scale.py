@@ -97,6 +97,21 @@ def churn() -> None:
             print(f"{jobs} jobs: {pss:.1f} MiB, {owners} owners on the page", flush=True)
 
 
+def disk() -> None:
+    """The store is in the build tree, since /tmp may be in memory."""
+
+    def measure_node(owners: int) -> str:
+        with (
+            tempfile.TemporaryDirectory(dir=BUILD) as state,
+            exporter(8, owners, f"--state.directory={state}") as ours,
+        ):
+            time.sleep(60)
+            return f"{owners} owners: {measure.megabytes_a_day(ours.pid, 900):.1f} MB a day"
+
+    with concurrent.futures.ThreadPoolExecutor(3) as pool:
+        print(*pool.map(measure_node, (0, 8, 100)), sep="\n")
+
+
 def pairs_a_second(path: str, seconds: float) -> float:
     """Waits for each reply before it sends the next request."""
     with socket.socket(socket.AF_UNIX) as connection:
@@ -218,7 +233,7 @@ def fleet() -> None:
 
 def main() -> None:
     scenarios = {
-        each.__name__: each for each in (throughput, size, churn, scheduler, leases, fleet)
+        each.__name__: each for each in (throughput, size, churn, disk, scheduler, leases, fleet)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(scenarios)}")

@@ -23,3 +23,22 @@ def test_busy_seconds_follow_a_periodic_kernel(
         f"true {true['busy']:.3f} s, counted {counted:.3f} s, error {error:+.2%} of elapsed"
     )
     assert abs(error) <= 0.015
+
+
+def test_brief_processes_on_an_idle_gpu_are_counted_at_the_default_pace(
+    unstarted_daemon: Daemon, jobs: Jobs, results: Results
+) -> None:
+    """Between them gputally reads the samples seldom, and each may be gone before it is listed."""
+    daemon = unstarted_daemon
+    daemon.start(settings=())
+    before = daemon.advanced(4)
+    for _ in range(3):
+        true = jobs.brief(100)
+        after = daemon.advanced(9)
+        counted = after.growth(before, BUSY)
+        results.note(
+            f"a process of {true['elapsed']:.2f} s on an idle GPU: "
+            f"true {true['busy']:.3f} s, counted {counted:.3f} s"
+        )
+        assert counted == pytest.approx(true["busy"], abs=0.03)
+        before = after

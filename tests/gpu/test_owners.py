@@ -80,16 +80,27 @@ def test_a_job_that_only_holds_memory_is_held_and_idle(
 
 @needs_two_users
 @pytest.mark.parametrize(
-    "rhythms",
-    [[(23, 97), (60, 131)], [(20, 100), (60, 130)], [(100, 1000), (50, 50)]],
-    ids=["periodic", "in-step-with-the-sampler", "saturated"],
+    ("kind", "seconds", "rhythms"),
+    [
+        ("spin", 8, [(23, 97), (60, 131)]),
+        ("spin", 8, [(20, 100), (60, 130)]),
+        ("spin", 8, [(100, 1000), (50, 50)]),
+        ("random", 60, [(60, 70), (25, 100)]),
+        ("random", 60, [(5, 100), (20, 80)]),
+    ],
+    ids=["periodic", "in-step-with-the-sampler", "saturated", "random", "random-and-mostly-idle"],
 )
 def test_two_jobs_at_once_share_the_whole_busy_time(
-    daemon: Daemon, jobs: Jobs, results: Results, rhythms: list[tuple[int, int]]
+    daemon: Daemon,
+    jobs: Jobs,
+    results: Results,
+    kind: str,
+    seconds: int,
+    rhythms: list[tuple[int, int]],
 ) -> None:
     """The split is an estimate, so its error is measured and has no bound."""
     loads = [
-        jobs.load("spin", *rhythm, 8, uid=uid, leased_from=daemon)
+        jobs.load(kind, *rhythm, seconds, uid=uid, leased_from=daemon)
         for uid, rhythm in zip(JOB_UIDS, rhythms, strict=True)
     ]
     before = daemon.caught_up()
@@ -101,9 +112,9 @@ def test_two_jobs_at_once_share_the_whole_busy_time(
     busy = after.growth(before, BUSY)
     split = after.growth(before, "gpu_split_seconds_total")
     charged = [after.growth(before, OWNER_BUSY, user=user) for user in USERS]
-    for (on_ms, period_ms), work, charge in zip(rhythms, true, charged, strict=True):
+    for rhythm, work, charge in zip(rhythms, true, charged, strict=True):
         results.note(
-            f"at once, {on_ms} of every {period_ms} ms: "
+            f"at once, {kind} {rhythm} for {seconds} s: "
             f"true {work:.2f} s ({work / sum(true):.0%}), "
             f"charged {charge:.2f} s ({charge / busy:.0%}), error {charge / work - 1:+.0%}"
         )

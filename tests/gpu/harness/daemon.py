@@ -4,7 +4,7 @@ import http.client
 import os
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from harness import processes
@@ -37,11 +37,11 @@ class Daemon:
         # Its own, so that no test inherits another's faults.
         state = tempfile.mkdtemp(prefix="state-", dir=home)
         os.chown(state, processes.DAEMON_UID, -1)
-        self._flags = [f"--config.file={empty}", f"--state.directory={state}", *SETTINGS]
+        self._flags = [f"--config.file={empty}", f"--state.directory={state}"]
 
-    def start(self) -> None:
+    def start(self, settings: Sequence[str] = SETTINGS) -> None:
         launcher, log = self._launcher, self._log
-        flags = ["--web.listen-address=127.0.0.1:0", *self._flags]
+        flags = ["--web.listen-address=127.0.0.1:0", *self._flags, *settings]
         with log.open("ab") as file:
             log_start = file.tell()
             command = self.command("serve", *flags)

@@ -26,7 +26,7 @@ class Load:
         assert self._read_line() == "ready\n"
 
     def _read_line(self) -> str:
-        readable, _, _ = select.select([self._output], [], [], 60)
+        readable, _, _ = select.select([self._output], [], [], 120)
         assert readable, "the load is silent"
         line: str = self._output.readline()
         assert line, "the load exited early"
@@ -70,6 +70,12 @@ class Jobs:
     ) -> Load:
         command: list[str | Path] = [self._launcher.stage / "load", *map(str, arguments)]
         return Load(self._start(uid, command, leased_from))
+
+    def brief(self, milliseconds: float) -> Figures:
+        """Runs a process that is gone as soon as it can be."""
+        command: list[str | Path] = [self._launcher.stage / "load", "brief", str(milliseconds)]
+        figures: Figures = json.loads(self._start(JOB_UIDS[0], command, None).communicate()[0])
+        return figures
 
     def matmul(
         self, *arguments: float, uid: int = JOB_UIDS[0], leased_from: Daemon | None = None

@@ -1,6 +1,8 @@
 // A load whose true size is known.
 //
 //   load spin ON_MS PERIOD_MS SECONDS   a kernel of ON_MS at the start of each period
+//   load random ON_MS OFF_MS SECONDS    kernels and pauses of random lengths with those means
+//   load brief ON_MS                    one kernel, with no wait before it or after it
 //   load copy SECONDS                   copies from the host to the device
 //   load poll SECONDS                   24 blocks wait for a flag, as a hung collective does
 //   load hold MEBIBYTES                 takes memory and does nothing
@@ -9,6 +11,7 @@
 // it works, prints its figures as a line of JSON, and exits at the end of its input.
 
 #include <chrono>
+#include <random>
 #include <string>
 #include <thread>
 
@@ -58,13 +61,17 @@ void AwaitStart() {
   if (std::getchar() == EOF) std::exit(0);
 }
 
-// "busy" is the time between each kernel's events, which includes other processes' turns. "work"
-// is what the same kernels take alone.
-void RunSpin(double on, double period, double seconds) {
+double StepsPerSecond() {
   constexpr long long kTrialSteps = 10'000'000;
   // The early trials load the kernel and raise the clock.
   for (double warm_up = 0; warm_up < 0.2;) warm_up += TimeSpin(kTrialSteps);
-  const auto steps = static_cast<long long>(kTrialSteps * on / TimeSpin(kTrialSteps));
+  return kTrialSteps / TimeSpin(kTrialSteps);
+}
+
+// "busy" is the time between each kernel's events, which includes other processes' turns. "work"
+// is what the same kernels take alone.
+void RunSpin(double on, double period, double seconds) {
+  const auto steps = static_cast<long long>(on * StepsPerSecond());
 
   AwaitStart();
   const Clock::time_point start = Clock::now();
@@ -76,6 +83,31 @@ void RunSpin(double on, double period, double seconds) {
     std::this_thread::sleep_until(start + Seconds(kernels * period));
   }
   std::printf("{\"elapsed\": %f, \"busy\": %f, \"work\": %f}\n", Since(start), busy, kernels * on);
+}
+
+void RunRandom(double on, double off, double seconds) {
+  const double steps_per_second = StepsPerSecond();
+  std::mt19937 random(std::random_device{}());
+  std::exponential_distribution<double> length;
+
+  AwaitStart();
+  const Clock::time_point start = Clock::now();
+  double work = 0;
+  while (Since(start) < seconds) {
+    const double kernel = on * length(random);
+    TimeSpin(static_cast<long long>(kernel * steps_per_second));
+    work += kernel;
+    std::this_thread::sleep_for(Seconds(off * length(random)));
+  }
+  std::printf("{\"elapsed\": %f, \"work\": %f}\n", Since(start), work);
+}
+
+[[noreturn]] void RunBrief(double on) {
+  const Clock::time_point start = Clock::now();
+  double busy = 0;
+  while (busy < on) busy += TimeSpin(1'000'000);
+  std::printf("{\"elapsed\": %f, \"busy\": %f}\n", Since(start), busy);
+  std::exit(0);
 }
 
 void RunCopy(double seconds) {
@@ -128,6 +160,10 @@ int main(int argc, char** argv) {
   const std::string mode = argc > 1 ? argv[1] : "";
   if (mode == "spin" && argc == 5) {
     RunSpin(std::stod(argv[2]) / 1000, std::stod(argv[3]) / 1000, std::stod(argv[4]));
+  } else if (mode == "random" && argc == 5) {
+    RunRandom(std::stod(argv[2]) / 1000, std::stod(argv[3]) / 1000, std::stod(argv[4]));
+  } else if (mode == "brief" && argc == 3) {
+    RunBrief(std::stod(argv[2]) / 1000);
   } else if (mode == "copy" && argc == 3) {
     RunCopy(std::stod(argv[2]));
   } else if (mode == "poll" && argc == 3) {
@@ -135,9 +171,7 @@ int main(int argc, char** argv) {
   } else if (mode == "hold" && argc == 3) {
     RunHold(std::stoul(argv[2]));
   } else {
-    std::fputs(
-        "usage: load spin ON_MS PERIOD_MS SECONDS | copy SECONDS | poll SECONDS | hold MEBIBYTES\n",
-        stderr);
+    std::fputs("usage: see the head of load.cu\n", stderr);
     return 2;
   }
   while (std::getchar() != EOF) {
