@@ -3,7 +3,8 @@
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG -D_FORTIFY_SOURCE=2")
+# The daemon wakes briefly and with cold caches, so code that is small serves it best.
+set(CMAKE_CXX_FLAGS_RELEASE "-Os -DNDEBUG -D_FORTIFY_SOURCE=2")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
@@ -25,7 +26,8 @@ if(GPUTALLY_WERROR)
   list(APPEND warnings -Werror)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>"
-                    "$<$<COMPILE_LANGUAGE:C,CXX>:-fstack-protector-strong;-ffunction-sections>")
+                    "$<$<COMPILE_LANGUAGE:C,CXX>:-fstack-protector-strong>"
+                    "$<$<COMPILE_LANGUAGE:C,CXX>:-ffunction-sections;-fdata-sections>")
 add_link_options(LINKER:--as-needed,--gc-sections,-z,relro,-z,now)
 
 if(GPUTALLY_SANITIZE)

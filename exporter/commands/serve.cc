@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "base/log.h"
+#include "base/start_up_memory.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "commands/commands.h"
@@ -59,6 +60,11 @@ void LogLoweredLimits() {
       limits.connections, limits.leases, kAmpleDescriptors);
 }
 
+void OnReady() {
+  ReleaseStartUpMemory();
+  NotifyServiceManager("READY=1");
+}
+
 class Daemon {
  public:
   explicit Daemon(const Settings& settings)
@@ -66,7 +72,7 @@ class Daemon {
         signal_watch_(loop_, signals_.get(), EPOLLIN, [this](uint32_t) { OnSignal(); }),
         render_delay_(std::min(kCollectRenderDelay, settings.collect.interval / 4)),
         supervisor_(loop_, settings, [this] { OnCollected(); }),
-        publisher_(loop_, supervisor_, settings, [] { NotifyServiceManager("READY=1"); }),
+        publisher_(loop_, supervisor_, settings, OnReady),
         watchdog_(loop_, [this] { FeedWatchdog(); }) {
     const Settings::Web& web = settings.web;
     http_.emplace(HttpOptions{web.listen_address, web.allow, web.config_file},
