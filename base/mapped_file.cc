@@ -18,11 +18,25 @@ constexpr size_t kMaxBytes = 64U << 20U;
 constexpr size_t kBlockBytes = 4096;
 constexpr size_t kGzipOverhead = 32;
 
+// A file that has other names is left as it is: the directory's owner may have linked any file
+// here.
+bool GiveToDirectoryOwner(int file, const std::filesystem::path& path) {
+  struct stat own{};
+  struct stat directory{};
+  if (fstat(file, &own) != 0 || stat(path.parent_path().c_str(), &directory) != 0) return false;
+  // Root may lack the right, as in a container.
+  return own.st_nlink != 1 || fchown(file, directory.st_uid, directory.st_gid) == 0 ||
+         errno == EPERM;
+}
+
 }  // namespace
 
 std::optional<std::string> MappedFile::Read(const std::string& path) {
   const std::optional<std::string> packed = ReadFile(path, kMaxBytes);
-  return packed ? Gunzip(*packed, kMaxBytes) : std::nullopt;
+  if (!packed) return std::nullopt;
+  std::optional<std::string> text = Gunzip(*packed, kMaxBytes);
+  if (!text) errno = EBADMSG;
+  return text;
 }
 
 bool MappedFile::Write(std::string_view text) {
@@ -71,6 +85,7 @@ bool MappedFile::Open(size_t bytes) {
   if (!staging_) return false;
   file_ = UniqueFd(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, mode_));
   if (!file_) return false;
+  if (geteuid() == 0 && !GiveToDirectoryOwner(file_.get(), path_)) return false;
   errno = posix_fallocate(file_.get(), 0, static_cast<off_t>(size));
   if (errno != 0) return false;
   void* address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);

@@ -19,13 +19,14 @@ namespace gputally {
 // shows. It blocks on the disk, and is not thread-safe.
 class MappedFile {
  public:
-  // Touches nothing before the first Write.
+  // Touches nothing before the first Write. Root gives the file to its directory's owner, or one
+  // run by hand would leave a file that the service cannot use.
   MappedFile(std::string path, mode_t mode) : path_(std::move(path)), mode_(mode) {}
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile() { Close(); }
 
-  // Nothing if the file is missing, unreadable or torn.
+  // Nothing, with errno set, if the file is missing, unreadable or torn (EBADMSG).
   static std::optional<std::string> Read(const std::string& path);
 
   // These return false with errno set. The modification time is right to a minute.

@@ -14,6 +14,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "store/usage_draft.h"
 
 namespace gputally {
 namespace {
@@ -133,7 +134,8 @@ std::string SetAside(const std::string& database) {
   for (int number = 1; number <= kMaxSetAside; ++number) {
     std::string aside = fmt::format("{}.damaged-{}", database, number);
     if (Exists(aside) || Exists(aside + "-wal")) continue;
-    for (const char* suffix : {"", "-wal", "-shm", "-journal", "-draft0", "-draft1"}) {
+    for (const char* suffix :
+         {"", "-wal", "-shm", "-journal", kDraftSuffixes[0], kDraftSuffixes[1]}) {
       if (std::rename((database + suffix).c_str(), (aside + suffix).c_str()) != 0 &&
           errno != ENOENT) {
         Fail("set the damaged file aside", errno);

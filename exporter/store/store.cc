@@ -71,11 +71,11 @@ class Store::Worker : public std::enable_shared_from_this<Worker> {
     Wake();
   }
 
-  void SaveUsage(UsageBatch batch, Durability durability, std::function<void()> done) {
+  void SaveUsage(UsageBatch batch, Durability durability, std::function<void(bool)> done) {
     const std::scoped_lock lock(mutex_);
     batch_ = std::move(batch);
     durability_ = durability;
-    on_batch_written_ = std::move(done);
+    on_batch_done_ = std::move(done);
     Wake();
   }
 
@@ -160,10 +160,10 @@ class Store::Worker : public std::enable_shared_from_this<Worker> {
     if (writer.unwritten_events() == 0) unwritten_bytes_ = 0;
     if (is_last) dropped_.Add(static_cast<int64_t>(writer.unwritten_events()));
     const int64_t dropped = is_last || recovered ? dropped_.Take() : dropped_.TakeIfDue(now.steady);
-    const bool wrote_batch = had_batch && !writer.has_unwritten_batch();
-    const std::function<void()> done = wrote_batch ? std::exchange(on_batch_written_, {}) : nullptr;
+    const bool batch_done = had_batch && !writer.has_unwritten_batch();
+    const auto done = batch_done ? std::exchange(on_batch_done_, {}) : nullptr;
     lock.unlock();
-    if (done) CallBack(done);
+    if (done) CallBack([&] { done(!writer.dropped_draft()); });
     if (dropped > 0) log::Warning("{} event(s) were dropped: the store did not take them", dropped);
 
     for (const Request& request : requests) {
@@ -191,7 +191,7 @@ class Store::Worker : public std::enable_shared_from_this<Worker> {
   std::vector<Event> events_;
   std::optional<UsageBatch> batch_;
   Durability durability_{};  // Of batch_.
-  std::function<void()> on_batch_written_;
+  std::function<void(bool)> on_batch_done_;
   size_t queued_bytes_ = 0;     // Of events_.
   size_t unwritten_bytes_ = 0;  // Of the events that the writer holds.
   HourlyCount dropped_;
@@ -211,7 +211,7 @@ void Store::Save(std::optional<HealthRecord> record, std::vector<Event> events) 
   worker_->Save(std::move(record), std::move(events));
 }
 
-void Store::SaveUsage(UsageBatch batch, Durability durability, std::function<void()> done) {
+void Store::SaveUsage(UsageBatch batch, Durability durability, std::function<void(bool)> done) {
   worker_->SaveUsage(std::move(batch), durability, std::move(done));
 }
 

@@ -46,9 +46,10 @@ class Store {
   // Stores both in one transaction. `record` replaces the stored one, so give it only after
   // `on_open`, and with what that brought merged in.
   void Save(std::optional<HealthRecord> record, std::vector<Event> events);
-  // Calls back once the batch is that durable, however many tries that takes. Give the first after
-  // `on_open`, and each later one after the callback for the one before.
-  void SaveUsage(UsageBatch batch, Durability durability, std::function<void()> done);
+  // Calls back once the batch is that durable. A commit gets as many tries as it takes; a draft
+  // gets one, and may be answered with false. Give the first after `on_open`, and each later one
+  // after the callback for the one before.
+  void SaveUsage(UsageBatch batch, Durability durability, std::function<void(bool written)> done);
   // Calls back when all that was saved so far is on the disk, or with the reason that it is not.
   void Flush(std::function<void(std::string failure)> done);
   // Calls back with the events, oldest first; or with nothing if the store is unusable.

@@ -1,6 +1,7 @@
 #include "store/usage_draft.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,23 +20,19 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kFormatVersion = 1;
 
-std::array<std::string, 2> PathsBeside(const std::string& database_path) {
-  return {database_path + "-draft0", database_path + "-draft1"};
-}
-
 // Who may read the database may read its drafts, and nobody else.
 std::array<MappedFile, 2> FilesBeside(const std::string& database_path) {
   struct stat status{};
   const mode_t mode = stat(database_path.c_str(), &status) == 0 ? status.st_mode & 0666U : 0600;
-  const auto [first, second] = PathsBeside(database_path);
-  return {MappedFile(first, mode), MappedFile(second, mode)};
+  return {MappedFile(database_path + kDraftSuffixes[0], mode),
+          MappedFile(database_path + kDraftSuffixes[1], mode)};
 }
 
 }  // namespace
 
 DraftWriter::DraftWriter(const std::string& database_path) : files_(FilesBeside(database_path)) {}
 
-void DraftWriter::Write(const UsageBatch& batch, int64_t after, const UsageTotals& stored,
+bool DraftWriter::Write(const UsageBatch& batch, int64_t after, const UsageTotals& stored,
                         bool sync) {
   const Json json = {{"version", kFormatVersion},
                      {"after_batch", after},
@@ -44,9 +41,10 @@ void DraftWriter::Write(const UsageBatch& batch, int64_t after, const UsageTotal
   MappedFile& file = files_.at(unsynced_);
   if (!file.Write(json.dump(-1, ' ', false, Json::error_handler_t::replace)) ||
       (sync && !file.Sync())) {
-    throw sqlite::Error("cannot write its draft: " + ErrorText(errno));
+    return false;
   }
   if (sync) unsynced_ = 1 - unsynced_;
+  return true;
 }
 
 std::optional<UsageBatch> ReadDraft(sqlite::Connection& database,
@@ -54,8 +52,12 @@ std::optional<UsageBatch> ReadDraft(sqlite::Connection& database,
   if (!HasUsageTables(database)) return std::nullopt;
   std::optional<UsageBatch> latest;
   int64_t sequence = 0;
-  for (const std::string& path : PathsBeside(database_path)) {
+  for (const char* suffix : kDraftSuffixes) {
+    const std::string path = database_path + suffix;
     const std::optional<std::string> text = MappedFile::Read(path);
+    if (!text && errno == EACCES) {
+      throw sqlite::Error(fmt::format("cannot read {}: {}", path, ErrorText(errno)));
+    }
     if (!text) continue;
     try {
       const Json json = Json::parse(*text);

@@ -30,6 +30,7 @@ Writer::Writer(StoreOptions options, std::function<void(StoreContents)> on_open)
 void Writer::Add(UsageBatch batch, Durability durability) {
   batch_ = std::move(batch);
   durability_ = durability;
+  dropped_draft_ = false;
   ++batch_id_;
 }
 
@@ -53,6 +54,10 @@ void Writer::Sync(Moment now, bool only_draft) {
     WriteDraft();
   });
   if (synced) failure_.clear();
+  if (batch_ && durability_ != Durability::kCommitted) {
+    batch_.reset();
+    dropped_draft_ = true;
+  }
 }
 
 std::optional<std::vector<Event>> Writer::Events(const EventQuery& query) {
@@ -191,9 +196,13 @@ void Writer::Write() {
 
 void Writer::WriteDraft() {
   if (!batch_) return;
-  drafts_->Write(*batch_, stored_batch_id_, stored_totals_,
-                 /*sync=*/durability_ == Durability::kSyncedDraft);
-  batch_.reset();
+  if (drafts_->Write(*batch_, stored_batch_id_, stored_totals_,
+                     /*sync=*/durability_ == Durability::kSyncedDraft)) {
+    batch_.reset();
+  } else if (!std::exchange(warned_of_drafts_, true)) {
+    log::Warning("cannot write a draft beside {} ({}); while so, usage is committed every interval",
+                 path_, ErrorText(errno));
+  }
 }
 
 }  // namespace gputally

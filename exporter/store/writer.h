@@ -37,6 +37,8 @@ class Writer {
   const std::string& failure() const { return failure_; }
   size_t unwritten_events() const { return events_.size(); }
   bool has_unwritten_batch() const { return batch_.has_value(); }
+  // Whether the latest batch was a draft that could not be written. That is not tried again.
+  bool dropped_draft() const { return dropped_draft_; }
 
  private:
   bool Attempt(const std::function<void()>& action);
@@ -67,6 +69,8 @@ class Writer {
   Durability durability_{};              // Of batch_.
   std::optional<UsageBatch> recovered_;  // An earlier run's draft, until it is committed.
   std::optional<DraftWriter> drafts_;
+  bool dropped_draft_ = false;
+  bool warned_of_drafts_ = false;
   const int64_t first_batch_id_;  // At random, so as not to be the last of an earlier run.
   int64_t batch_id_;
   int64_t stored_batch_id_ = 0;

@@ -71,8 +71,8 @@ void UsageKeeper::Save() {
   UsageBatch batch = commits ? book_.Take() : book_.Peek();
   // A counter may show only what a power cut cannot take back.
   auto totals = durability == Durability::kDraft ? std::nullopt : std::optional(batch.totals);
-  auto saved = [this, totals = std::move(totals), post = loop_.Poster()] {
-    post([this, totals] { OnSaved(totals); });
+  auto saved = [this, totals = std::move(totals), post = loop_.Poster()](bool written) {
+    post([this, totals, written] { written ? OnSaved(totals) : OnDraftFailed(); });
   };
   saving_ = true;
   if (commits) {
@@ -86,8 +86,7 @@ void UsageKeeper::Save() {
 Durability UsageKeeper::ChooseDurability() {
   const Time now = Clock::now();
   if (!commit_due_) commit_due_ = now + std::min(kCommitIntervals * interval_, kLongestDraft);
-  const bool commits =
-      now >= commit_due_ || !book_.has_usage() || !waiters_.empty() || book_.rows() > kMaxDraftRows;
+  const bool commits = now >= commit_due_ || !book_.has_usage() || book_.rows() > kMaxDraftRows;
   if (!commits && now + interval_ / 2 < sync_due_) return Durability::kDraft;
   sync_due_ = now + sync_pace_;
   if (!commits) return Durability::kSyncedDraft;
@@ -104,12 +103,19 @@ void UsageKeeper::OnSaved(std::optional<UsageTotals> totals) {
   if (!waiters_.empty() || (save_again_ && book_.has_usage())) Save();
 }
 
+void UsageKeeper::OnDraftFailed() {
+  saving_ = false;
+  commit_due_ = Clock::now();
+  Save();
+}
+
 void UsageKeeper::AfterSaving(std::function<void(bool)> then) {
   if (directory_.empty()) {
     Save();
     return then(false);
   }
   book_.Expire(Clock::now());
+  if (!book_.empty()) commit_due_ = Clock::now();
   waiters_.push_back({sent_ + (book_.empty() ? 0 : 1), Clock::now() + kPatience, std::move(then)});
   Save();
   AnswerWaiters();

@@ -45,6 +45,7 @@ class UsageKeeper {
   void Save();
   Durability ChooseDurability();
   void OnSaved(std::optional<UsageTotals> totals);
+  void OnDraftFailed();
   void AnswerWaiters();
 
   EventLoop& loop_;

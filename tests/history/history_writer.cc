@@ -48,7 +48,7 @@ void HistoryWriter::Idle(const BilledDevice& gpu, WallTime from, WallTime to) {
 void HistoryWriter::Save(std::vector<Event> events) {
   std::promise<void> saved;
   store_.Save(std::nullopt, std::move(events));
-  store_.SaveUsage(book_.Take(), Durability::kCommitted, [&] { saved.set_value(); });
+  store_.SaveUsage(book_.Take(), Durability::kCommitted, [&](bool) { saved.set_value(); });
   saved.get_future().wait();
 }
 

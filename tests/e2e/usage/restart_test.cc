@@ -140,6 +140,17 @@ TEST(Restart, AKillLosesNoMoreThanAnIntervalThoughNothingWasCommitted) {
   }
 }
 
+TEST(Restart, WhereNoDraftCanBeWrittenEachIntervalIsCommitted) {
+  FakeNode node;
+  StartJob(node);
+  std::filesystem::create_directories(node.state_directory() + "/gputally.db-draft0");
+  Daemon daemon(node, {.settings = {{"collect.interval", "500ms"}}});
+  ASSERT_TRUE(daemon.Eventually(kUsageHeld, {}, Gt(1)));
+  const double served = daemon.Page().Sum(kUsageHeld);
+  daemon.Stop(SIGKILL);
+  EXPECT_GE(ReportBy(node, "slurm_job").at("501")["held_seconds"], served);
+}
+
 TEST(Restart, WhileTheStoreTakesNothingUsageWaitsAndIsThenAllThere) {
   FakeNode node;
   StartJob(node);

@@ -1,7 +1,11 @@
+#include <unistd.h>
+
 #include <filesystem>
 
 #include "base/mapped_file.h"
 #include "store/usage_draft.h"
+#include "support/require.h"
+#include "support/thread_limit.h"
 #include "unit/store/billing.h"
 
 namespace gputally {
@@ -132,23 +136,41 @@ TEST_F(DraftTest, Version1IsReadWholeAndWrittenTheSame) {
                           "usage|900|7|1|13.0|14.0|15.0", "gpu_time|900|2|16.0|17.0",
                           "usage_totals|ada|physics|nlp|1g.18gb|18.0|19.0|20.0|86400000000"));
   auto stored = OpenAtRest(database());
-  DraftWriter(database()).Write(ReadDraft(*stored, database()).value(), 0, {}, /*sync=*/false);
+  ASSERT_TRUE(
+      DraftWriter(database()).Write(ReadDraft(*stored, database()).value(), 0, {}, /*sync=*/false));
   EXPECT_EQ(MappedFile::Read(database() + "-draft0"), kVersion1);
 }
 
-TEST_F(DraftTest, ADraftThatCannotBeWrittenIsAFailureAndIsTriedAgain) {
+TEST_F(DraftTest, ADraftThatCannotBeWrittenIsGivenUpAndHoldsNothingUp) {
   TestStore store({directory()});
   ASSERT_TRUE(store.Opened());
   std::filesystem::create_directory(database() + "-draft0");
-  std::atomic<bool> written = false;
-  store->SaveUsage({}, kSyncedDraft, [&] { written = true; });
-  EXPECT_THAT(store.SaveAndFlush(SampleRecord(), {}),
-              testing::HasSubstr("cannot write its draft: Is a directory"));
-  EXPECT_FALSE(written);
-  EXPECT_TRUE(ReadStoredHealth(directory()) == SampleRecord());
-  std::filesystem::remove(database() + "-draft0");
+  EXPECT_FALSE(store.SaveUsage({}, kSyncedDraft));
+  EXPECT_TRUE(store.SaveUsage({}, kCommitted));
   EXPECT_EQ(store.Flush(), "");
-  EXPECT_TRUE(written);
+  std::filesystem::remove(database() + "-draft0");
+  EXPECT_TRUE(store.SaveUsage({}, kSyncedDraft));
+}
+
+TEST_F(DraftTest, RootLeavesItsDraftToTheServiceWhichDoesNotGoOnWithoutIt) {
+  REQUIRE_ROOT();
+  const uid_t uid = UnusedUid();
+  Write({});
+  ASSERT_EQ(chown(directory().c_str(), uid, uid), 0);
+  for (const auto& file : std::filesystem::directory_iterator(directory()))
+    ASSERT_EQ(chown(file.path().c_str(), uid, uid), 0);
+  Write({kSyncedDraft});
+  InChild([&] {
+    ASSERT_TRUE(BecomeUser(uid));
+    const std::string draft = database() + "-draft0";
+    std::filesystem::permissions(draft, std::filesystem::perms::none);
+    TestStore store({directory()});
+    EXPECT_THAT(store.Failure(),
+                testing::HasSubstr("cannot read " + draft + ": Permission denied"));
+    std::filesystem::permissions(draft, std::filesystem::perms::owner_all);
+    ASSERT_TRUE(store.Opened());
+    EXPECT_EQ(store.usage().totals.at({.user = "ada"}).amounts.held, 10);
+  });
 }
 
 }  // namespace

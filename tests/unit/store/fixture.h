@@ -90,10 +90,9 @@ class TestStore {
 
   // Only after Opened.
   const StoredUsage& usage() const { return usage_; }
-  void SaveUsage(UsageBatch batch, Durability durability = Durability::kCommitted) {
-    Await<bool>([&](const auto& done) {
-      store_.SaveUsage(std::move(batch), durability, [done] { done(true); });
-    });
+  bool SaveUsage(UsageBatch batch, Durability durability = Durability::kCommitted) {
+    return Await<bool>(
+        [&](const auto& done) { store_.SaveUsage(std::move(batch), durability, done); });
   }
 
   std::string Flush() {
