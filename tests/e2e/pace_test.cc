@@ -50,6 +50,15 @@ TEST(Pace, WorkThatEndsAnIdleSpellIsCountedFromItsStart) {
   }
 }
 
+TEST(Pace, AnEmptyGpusActivityIsReadEachTimeUntilItShowsNoKernel) {
+  FakeNode node;
+  FakeGpu& gpu = node.gpu(0);
+  gpu.SetActivity(nvml::kGpmGraphics, 100);
+  const Daemon daemon(node, {.settings = {{"collect.interval", "300ms"}}});
+  ASSERT_TRUE(daemon.Observes(gpu, 1));
+  EXPECT_GT(CallsAReport(gpu, kGpmMetricsGet, 12), 0.75);
+}
+
 TEST(Pace, AWorkingGpusActivityIsReadLessOftenAndNoneIsMissed) {
   FakeNode node;
   FakeGpu& gpu = node.gpu(0);

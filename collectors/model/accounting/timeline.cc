@@ -87,6 +87,13 @@ void Timeline::AddBusy(Time when, double seconds) {
     const std::vector<size_t> present = present_.value_or(std::vector<size_t>());
     Append({now, now, present_.has_value(), present, present.empty() ? just_left_ : present});
   }
+  // An idle GPU's samples are read late. Work in them is not that of whoever has come since.
+  if (const Slice& first = usage_.slices.front();
+      first.start - when > kLongestSample / 2 && first.holders.empty() &&
+      !first.candidates.empty() && usage_.slices.size() > 1 &&
+      first.candidates == usage_.slices[1].holders) {
+    usage_.slices.insert(usage_.slices.begin(), {first.start, first.start, true});
+  }
   const auto last = std::prev(usage_.slices.end());
   auto slice = std::ranges::lower_bound(usage_.slices.begin(), last, when, {}, &Slice::end);
   // The sample in which a process came may have its middle before the list that last missed it.

@@ -12,7 +12,7 @@ namespace {
 
 // GPM needs this long between samples.
 constexpr Duration kShortestSpan = std::chrono::milliseconds(110);
-constexpr double kWorkingFrom = 0.01;  // Of the time, in which the GPU's memory is active.
+constexpr double kActiveFrom = 0.01;  // Of the time.
 
 struct Rate {
   unsigned id;
@@ -63,7 +63,9 @@ void GpmReader::Read(Wanted wanted, Readings& readings, Duration least_span) {
   if (const Time before = *sample_time_;
       Clock::now() - before >= std::max(least_span, kShortestSpan)) {
     last_ = TakeSample() ? Compare(wanted, Seconds(*sample_time_ - before)) : Readings();
-    working_ = last_[Reading::kDramActive] > kWorkingFrom * last_[Reading::kProfiled].value_or(0);
+    const double least = kActiveFrom * last_[Reading::kProfiled].value_or(0);
+    working_ = last_[Reading::kDramActive] > least;
+    idle_ = !working_ && last_[Reading::kGraphicsActive] <= least;
   }
   for (const Reading reading : Readings::Keys()) {
     if (last_[reading]) readings[reading] = std::exchange(*last_[reading], 0);

@@ -26,6 +26,8 @@ class GpmReader {
   void Read(Wanted wanted, Readings& readings, Duration least_span = {});
   // Whether the latest increments showed so much work that the GPU is far from stalled.
   bool working() const { return working_; }
+  // Whether they showed next to no kernel.
+  bool idle() const { return idle_; }
 
  private:
   bool TakeSample();
@@ -38,6 +40,7 @@ class GpmReader {
   std::optional<Time> sample_time_;
   Readings last_;
   bool working_ = false;
+  bool idle_ = false;
 };
 
 bool SupportsGpm(Board& board);

@@ -229,7 +229,7 @@ void GpuReader::ReadParts(bool slow_due, bool processes_changed, GpuReport& repo
   const GpmReader::Wanted wanted{.activity = !partitioned, .pcie = options_.groups[Group::kPcie]};
   if (has_gpm_ && (wanted.activity || wanted.pcie)) {
     gpm_.Read(wanted, report.readings,
-              pids_.empty() ? wait(load_.idle() && !gpm_.working(), options_.SlowPace())
+              pids_.empty() ? wait(load_.idle() && gpm_.idle(), options_.SlowPace())
                             : wait(gpm_.working(), options_.ActivityPace()));
   }
   if (options_.groups[Group::kNvLink]) {

@@ -10,6 +10,8 @@ namespace {
 constexpr Duration kDrainPeriod = std::chrono::seconds(6);
 // The gauge tells of the last second at most.
 constexpr Duration kLongestGaugeSpan = std::chrono::seconds(1);
+constexpr Duration kLongestSample = std::chrono::seconds(1);
+constexpr Duration kRetryAfterWaiting = std::chrono::seconds(1);
 constexpr unsigned kMaxSamples = 512;
 
 }  // namespace
@@ -37,19 +39,22 @@ void LoadReader::Read(Readings& readings, Timeline& timeline, Duration may_wait)
   if (!readings[Reading::kBusyFromSamples] && spans_.empty()) return;
 
   double observed = 0;
+  double waited_for = 0;
   double busy = 0;
   for (const Span& span : spans_) {
     observed += span.observed;
+    if (span.middle < waited_until_ + kLongestSample) waited_for += span.observed;
     busy += span.busy;
     if (span.busy > 0) timeline.AddBusy(span.middle, span.busy);
   }
   spans_.clear();
   idle_ = from_samples_ && (waits || observed > 0) && busy == 0 && is_zero(gauge);
   if (waits) {
-    observed_ahead_ = std::chrono::floor<Duration>(Clock::now() - drain_time_.value());
+    waited_until_ = Clock::now();
+    observed_ahead_ = std::chrono::floor<Duration>(waited_until_ - drain_time_.value());
     observed = Seconds(observed_ahead_);
   } else if (observed > 0) {
-    observed = std::max(0.0, observed - Seconds(std::exchange(observed_ahead_, Duration(0))));
+    observed -= std::min(waited_for, Seconds(std::exchange(observed_ahead_, Duration(0))));
   }
   readings[Reading::kObserved] = observed;
   readings[Reading::kBusy] = busy;
@@ -84,7 +89,11 @@ void LoadReader::Drain() {
   // One failure loses nothing: the next read finds the same samples in the buffer.
   const Return answer = board_.last_result();
   const bool failed = answer != kSuccess && answer != kNotFound && answer != kNotSupported;
-  if (!std::exchange(failed_before_, failed) && failed) return;
+  if (!std::exchange(failed_before_, failed) && failed) {
+    // After a wait, the buffer has no room for another interval.
+    if (std::exchange(idle_, false)) drain_time_ = now - kDrainPeriod + kRetryAfterWaiting;
+    return;
+  }
 
   std::vector<UtilizationSample> samples;
   for (const Sample& sample : std::span(buffer, std::min(count, kMaxSamples))) {
@@ -102,6 +111,7 @@ void LoadReader::Drain() {
     const auto half =
         std::chrono::floor<Duration>(std::chrono::duration<double>(span.observed / 2));
     spans_.push_back({now - (driver_now - span.end) - half, span.observed, span.busy});
+    if (span.busy > 0) idle_ = false;
   }
 }
 

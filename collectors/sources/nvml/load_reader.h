@@ -65,6 +65,7 @@ class LoadReader {
   bool failed_before_ = false;
   bool idle_ = false;
   Duration observed_ahead_{0};  // Counted already, though its samples are not yet read.
+  Time waited_until_;           // The end of that time.
   std::optional<Time> drain_time_;
   std::optional<Time> gauge_time_;
 };

@@ -90,6 +90,18 @@ TEST_F(Attribution, TheSamplesAtBothEndsOfAJobAreItsOwn) {
   EXPECT_NEAR(gpu.Of(Owner::Unknown()).busy, 1, kRounding);
 }
 
+TEST_F(Attribution, WorkThatIsReadLateIsNotThatOfWhoHasComeSince) {
+  gpu.Run(5, 0);
+  gpu.processes = {ProcessOf(1, kAda)};
+  gpu.Tick(0);
+  gpu.AddBusy(3s, 0.2);
+  gpu.AddBusy(1100ms, 0.1);
+  gpu.Tick(1);
+  gpu.Report();
+  EXPECT_NEAR(gpu.Of(kAda).busy, 1.1, kRounding);
+  EXPECT_NEAR(gpu.Of(Owner::Unknown()).busy, 0.2, kRounding);
+}
+
 TEST_F(Attribution, APidThatIsUsedAgainIsANewProcess) {
   gpu.Host({ProcessOf(1, kAda)});
   gpu.Tick(1, 2s);
