@@ -17,6 +17,9 @@ std::string Printable(std::string_view text, size_t max_bytes = 200);
 
 std::string_view Trim(std::string_view text);
 
+// Changes only ASCII letters.
+std::string LowerCase(std::string_view text);
+
 // The pieces between any of the separators, without the empty ones.
 std::vector<std::string_view> Split(std::string_view text, std::string_view separators);
 

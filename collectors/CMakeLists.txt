@@ -2,7 +2,7 @@ gputally_box(model model host devices accounting scheduler)
 
 gputally_box(sources sources host nvml cuda kernel_log owners allocations)
 target_link_libraries(gputally_sources PUBLIC gputally_model gputally_base
-                      PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+                      PRIVATE ${CMAKE_DL_LIBS})
 
 add_subdirectory(sources/cuda/probe)
 

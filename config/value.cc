@@ -141,14 +141,6 @@ std::string ToYaml(const std::vector<std::string>& items) {
   return fmt::format("[{}]", Join(written, ", "));
 }
 
-std::string LowerCase(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return lower;
-}
-
 bool IsPlainName(std::string_view text) {
   constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyz0123456789_.-";
   return !text.empty() && LowerCase(text).find_first_not_of(kAllowed) == std::string::npos;

@@ -64,8 +64,6 @@ std::string SimilarName(std::string_view word, const std::vector<std::string>& n
 std::string ToYaml(std::string_view text);
 std::string ToYaml(const std::vector<std::string>& items);
 
-std::string LowerCase(std::string_view text);
-
 // Whether `text` is one or more ASCII letters, digits, dots, dashes and underscores.
 bool IsPlainName(std::string_view text);
 

@@ -22,7 +22,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS overview/page.js)
 file(CONFIGURE OUTPUT generated/page_script.inc CONTENT "R\"js(@page_script@)js\"\n" @ONLY)
 target_include_directories(gputally_overview PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 
-gputally_box(commands commands)
+gputally_box(commands commands daemon)
 target_link_libraries(gputally_commands
   PUBLIC gputally_supervisor
   PRIVATE gputally_control gputally_http gputally_metrics gputally_overview CLI11::CLI11

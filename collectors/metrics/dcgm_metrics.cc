@@ -158,19 +158,18 @@ Section DcgmSection() {
        {"DCGM_FI_DEV_ROW_REMAP_FAILURE", kGauge, "1 if a memory row could not be replaced.",
         OfBoard(kRemapFailed)},
        {"DCGM_FI_PROF_GR_ENGINE_ACTIVE", kGauge,
-        "Share of the latest interval in which a kernel or graphics work ran. Without GPM, as "
-        "before Hopper, it comes from busy time, which counts copies too.",
+        "Share of the latest span in which a kernel or graphics work ran. Without GPM, as "
+        "before Hopper, it comes from busy time, which counts copies too. A span is one to six "
+        "intervals.",
         OfRows(EngineActive)},
        {"DCGM_FI_PROF_PIPE_TENSOR_ACTIVE", kGauge,
-        "Share of the latest interval in which the tensor cores worked.",
-        OfActivity(kTensorActive)},
+        "Share of the latest span in which the tensor cores worked.", OfActivity(kTensorActive)},
        {"DCGM_FI_PROF_DRAM_ACTIVE", kGauge,
-        "Memory bandwidth against its peak, over the latest interval.", OfActivity(kDramActive)},
+        "Memory bandwidth against its peak, over the latest span.", OfActivity(kDramActive)},
        {"DCGM_FI_PROF_PCIE_TX_BYTES", kGauge,
-        "Bytes a second that the GPU sent over PCIe in the latest interval.",
-        OfPcie(kPcieTransmitted)},
+        "Bytes a second that the GPU sent over PCIe in the latest span.", OfPcie(kPcieTransmitted)},
        {"DCGM_FI_PROF_PCIE_RX_BYTES", kGauge,
-        "Bytes a second that the GPU received over PCIe in the latest interval.",
+        "Bytes a second that the GPU received over PCIe in the latest span.",
         OfPcie(kPcieReceived)}}};
 }
 

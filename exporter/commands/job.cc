@@ -41,10 +41,7 @@ ReceiptQuery OwnJob(const Settings::Path& path) {
 
 Json Fetch(const Settings& settings, const ReceiptQuery& query) {
   return AskOrRead(settings, RequestFor(query), [&](sqlite::Connection& database) {
-    const std::optional<Receipt> receipt = SelectReceipt(database, query);
-    return Json{{"current", true},
-                {"lag_seconds", 0},
-                {"receipt", receipt ? ReceiptJson(*receipt) : Json()}};
+    return Json::parse(ReceiptReply(SelectReceipt(database, query), /*is_current=*/true, 0));
   });
 }
 

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/text.h"
+#include "supervisor/event_log.h"
 
 namespace gputally {
 namespace {
@@ -47,14 +48,9 @@ std::string Table(const std::vector<Row>& rows) {
   return text;
 }
 
-std::string Who(const Owner& owner) {
-  std::vector<std::string> parts;
-  for (const OwnerLabel& label : kOwnerLabels) {
-    const std::string value = Printable(owner.*label.part, 64);
-    if (value.empty()) continue;
-    parts.push_back(label.part == &Owner::user ? value : fmt::format("{}={}", label.name, value));
-  }
-  return parts.empty() ? "somebody" : Join(parts, " ");
+std::string Who(Owner owner) {
+  for (const OwnerLabel& label : kOwnerLabels) owner.*label.part = Printable(owner.*label.part, 64);
+  return Describe(owner);
 }
 
 }  // namespace gputally

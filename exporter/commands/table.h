@@ -21,6 +21,6 @@ using Row = std::vector<Cell>;
 std::string Table(const std::vector<Row>& rows);
 
 // "ada", "ada slurm_job=501".
-std::string Who(const Owner& owner);
+std::string Who(Owner owner);
 
 }  // namespace gputally

@@ -86,4 +86,11 @@ Json ReceiptJson(const Receipt& receipt) {
           {"events", Json::parse(EventsJson(receipt.events))}};
 }
 
+std::string ReceiptReply(const std::optional<Receipt>& receipt, bool is_current,
+                         double lag_seconds) {
+  return OneLine({{"current", is_current},
+                  {"lag_seconds", lag_seconds},
+                  {"receipt", receipt ? ReceiptJson(*receipt) : Json()}});
+}
+
 }  // namespace gputally

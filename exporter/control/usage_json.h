@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 
 #include "store/receipt.h"
@@ -14,5 +15,9 @@ std::string ReportJson(const Report& report, bool is_current);
 
 // What `job --json` prints, but for the findings.
 nlohmann::ordered_json ReceiptJson(const Receipt& receipt);
+
+// On one line. Its "receipt" is null if there is none.
+std::string ReceiptReply(const std::optional<Receipt>& receipt, bool is_current,
+                         double lag_seconds);
 
 }  // namespace gputally

@@ -83,12 +83,7 @@ void UsageService::SendReceipt(const Caller& caller, Words words) {
       word.starts_with("id=") ? ReceiptQuery{.id = value} : ReceiptQuery{.user = value};
   Answer(caller,
          [query, lag = LagOf(supervisor_.node())](sqlite::Connection& database, bool is_current) {
-           using Json = nlohmann::ordered_json;
-           const std::optional<Receipt> receipt = SelectReceipt(database, query);
-           const Json json = {{"current", is_current},
-                              {"lag_seconds", lag},
-                              {"receipt", receipt ? ReceiptJson(*receipt) : Json()}};
-           return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+           return ReceiptReply(SelectReceipt(database, query), is_current, lag);
          });
 }
 

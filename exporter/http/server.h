@@ -22,7 +22,8 @@ void CheckHttpOptions(const HttpOptions& options);
 // Answers GET and HEAD from construction to destruction.
 class HttpServer {
  public:
-  // Given the exact path, without the query. Called on the server's threads, so it must not block.
+  // Given the exact path, without the query. Called on the server's few threads, so any wait
+  // must have a limit.
   using Handler = std::function<Response(std::string_view path)>;
 
   // Throws UsageError for wrong options, and std::runtime_error with the address and the reason if

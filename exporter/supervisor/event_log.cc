@@ -13,6 +13,8 @@ namespace {
 
 constexpr int kMostXidsAMinute = 60;
 
+}  // namespace
+
 std::string Describe(const Owner& owner) {
   std::vector<std::string> parts;
   for (const OwnerLabel& label : kOwnerLabels) {
@@ -22,8 +24,6 @@ std::string Describe(const Owner& owner) {
   }
   return parts.empty() ? "somebody" : Join(parts, " ");
 }
-
-}  // namespace
 
 std::string Describe(const Event& event) {
   const std::string& name = event.uuid.empty() ? event.pci_address : event.uuid;

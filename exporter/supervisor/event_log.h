@@ -30,5 +30,7 @@ class EventLog {
 
 // Such as "GPU 3 (GPU-…): Xid 48: …; on it: ada slurm_job=501". It is not yet safe for a terminal.
 std::string Describe(const Event& event);
+// Such as "ada slurm_job=501".
+std::string Describe(const Owner& owner);
 
 }  // namespace gputally

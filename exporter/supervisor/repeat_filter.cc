@@ -6,13 +6,14 @@ namespace gputally {
 namespace {
 
 constexpr Duration kQuietTime = std::chrono::minutes(1);
+constexpr size_t kMaxTopics = 32;
 
 }  // namespace
 
 RepeatFilter::Answer RepeatFilter::Ask(const std::string& topic, Time now) {
   std::erase_if(recent_, [&](const auto& entry) { return now - entry.second > kQuietTime; });
   if (recent_.contains(topic)) return Answer::kHold;
-  if (recent_.size() < max_topics_) {
+  if (recent_.size() < kMaxTopics) {
     recent_.emplace(topic, now);
     return Answer::kPass;
   }

@@ -41,7 +41,7 @@ void SourceRunner::Poll() {
              {source.row.forget, "no answer within " + FormatDuration(timing_.timeout)});
     }
   }
-  // The page is rendered at every interval, even if every read blocks.
+  // The page is renewed at every interval, even if every read blocks.
   on_change_();
 }
 

@@ -85,9 +85,9 @@ const Row kRows[] = {
 XidMeaning MeaningOf(int xid) {
   for (const Row& row : kRows) {
     if (std::ranges::count(row.xids, xid) > 0)
-      return {xid, row.cause, row.description, row.may_be_fatal};
+      return {row.cause, row.description, row.may_be_fatal};
   }
-  return {xid, kHardware, "a fault that gputally does not know; see NVIDIA's Xid catalog"};
+  return {kHardware, "a fault that gputally does not know; see NVIDIA's Xid catalog"};
 }
 
 }  // namespace gputally

@@ -20,7 +20,6 @@ constexpr const Term<XidCause>& TermOf(XidCause cause) {
 }
 
 struct XidMeaning {
-  int xid = 0;
   XidCause cause = XidCause::kHardware;
   std::string_view description;
   // A notice that is a hardware fault if the kernel log calls it fatal, or if the driver then asks

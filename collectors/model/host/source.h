@@ -32,7 +32,7 @@ inline constexpr Term<Source> kSources[] = {
      "The log says what Slurm did not tell."},
     {Source::kKernelLog, "kernel_log", "The kernel's Xid and SXid records.",
      "Give gputally the log as the service does, or set path.kmsg to nothing."},
-    {Source::kState, "state", "The store, which remembers faults, drains, GPUs and events.",
+    {Source::kState, "state", "The store, which remembers faults, drains, GPUs, events and usage.",
      "The log says what is wrong with state.directory."},
 };
 static_assert(IsComplete(kSources));

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
@@ -22,12 +21,6 @@ using Line = std::map<std::string, std::string>;
 
 Gres Unclear(std::string doubt) { return {{.kind = Kind::kUnclear, .doubt = std::move(doubt)}}; }
 
-std::string Lower(std::string_view text) {
-  std::string lower;
-  for (const unsigned char c : text) lower += static_cast<char>(std::tolower(c));
-  return lower;
-}
-
 // Keys in lower case. A backslash at the end of a line continues it.
 std::vector<Line> LinesOf(std::string_view text) {
   std::vector<Line> lines;
@@ -40,7 +33,7 @@ std::vector<Line> LinesOf(std::string_view text) {
       const size_t sign = std::min(word.find('='), word.size());
       std::string value(word.substr(std::min(sign + 1, word.size())));
       std::erase(value, '"');
-      lines.back()[Lower(word.substr(0, sign))] = value;
+      lines.back()[LowerCase(word.substr(0, sign))] = value;
     }
   }
   return lines;
@@ -84,9 +77,9 @@ Gres ParseGres(std::string_view text, std::string_view node) {
     if (local && !HasHost(line["nodename"], node)) continue;
     names_this_node |= local;
     if (line.contains("autodetect")) {
-      (local ? detect_here : detect_everywhere) = Lower(line["autodetect"]);
+      (local ? detect_here : detect_everywhere) = LowerCase(line["autodetect"]);
     }
-    if (Lower(line["name"]) != "gpu") continue;
+    if (LowerCase(line["name"]) != "gpu") continue;
     const std::optional<std::vector<int>> minors = MinorsIn(line["file"]);
     if (!minors || line.contains("multiplefiles")) {
       return Unclear("gres.conf names GPUs by other files than /dev/nvidiaN");

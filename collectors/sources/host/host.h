@@ -7,8 +7,8 @@
 #include "model/devices/pci_bus.h"
 #include "model/host/host.h"
 
-// Reads of the host. Any of them may block, and all are thread-safe. Those that return a plain
-// value throw std::runtime_error with the file and the cause.
+// Reads of the host. Any of them may block, and all are thread-safe. The readers of meminfo, of
+// cgroups and of the list of PCI GPUs throw std::runtime_error with the file and the cause.
 namespace gputally {
 
 // Pages times page size. Reads no file.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "model/accounting/owner.h"
 #include "sources/owners/label.h"
 
 namespace gputally {
@@ -35,11 +36,7 @@ std::string_view WithoutSuffix(std::string_view name, std::string_view suffix) {
 }
 
 std::string_view SlurmJob(std::string_view parent, std::string_view name) {
-  if (parent.ends_with("slurmstepd.scope")) {
-    const bool sluid = name.size() == 14 && name.starts_with('s') &&
-                       ConsistsOf(name.substr(1), "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ");
-    return sluid ? name : NumberIn(name, "job_");
-  }
+  if (parent.ends_with("slurmstepd.scope")) return IsSluid(name) ? name : NumberIn(name, "job_");
   const bool version1 =
       !NumberIn(parent, "uid_").empty() || parent == "slurm" || parent.starts_with("slurm_");
   return version1 ? NumberIn(name, "job_") : "";

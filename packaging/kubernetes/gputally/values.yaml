@@ -70,9 +70,9 @@ host:
   containerLogs: true
   # Mounts /etc/passwd, which names the users. Else most go by their numbers.
   passwd: true
-  # Where each node keeps its known GPUs, faults and events. An init container that runs as root
-  # gives the directory to gputally's user, so its path must contain "gputally". Empty keeps
-  # nothing: a new pod forgets every fault.
+  # Where each node keeps its known GPUs, faults, events and usage. An init container that runs as
+  # root gives the directory to gputally's user, so its path must contain "gputally". Empty keeps
+  # nothing: a new pod forgets every fault and bill.
   stateDirectory: /var/lib/gputally-kubernetes
   # Adds a privileged container that copies /dev/kmsg to gputally. Without it, gputally misses
   # NVSwitch errors and the Xids that are only in the kernel log, such as 119.

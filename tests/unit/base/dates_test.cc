@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <ctime>
 
-#include "unit/config/refusal.h"
+#include "support/refusal.h"
 
 namespace gputally {
 namespace {

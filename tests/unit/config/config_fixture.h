@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "config/load.h"
+#include "support/refusal.h"
 #include "support/temp_dir.h"
-#include "unit/config/refusal.h"
 
 namespace gputally {
 

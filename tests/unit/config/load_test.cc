@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "support/refusal.h"
 #include "unit/config/config_fixture.h"
-#include "unit/config/refusal.h"
 
 namespace gputally {
 namespace {

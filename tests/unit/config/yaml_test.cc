@@ -6,8 +6,8 @@
 #include <random>
 
 #include "base/text.h"
+#include "support/refusal.h"
 #include "support/temp_dir.h"
-#include "unit/config/refusal.h"
 
 namespace gputally {
 namespace {

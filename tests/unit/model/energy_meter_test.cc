@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <random>
+
 #include "model/devices/devices.h"
 
 namespace gputally {
@@ -10,6 +12,68 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr double kStart = 5e6;
+
+// Returns each step's joules; the readings are a second apart.
+std::vector<double> Steps(std::initializer_list<EnergyReading> readings) {
+  EnergyMeter meter;
+  Time now;
+  std::vector<double> steps;
+  for (const EnergyReading& reading : readings) {
+    steps.push_back(meter.Advance(reading, now += 1s).joules);
+  }
+  return steps;
+}
+
+EnergyReading Estimate(double joules) { return {.estimate = joules}; }
+
+TEST(EnergyMeter, TheCounterMakesUpForEstimatesThatWereTooLow) {
+  EXPECT_EQ(Steps({{5000}, Estimate(90), Estimate(90), {5300, 90}}),
+            (std::vector<double>{0, 90, 90, 120}));
+}
+
+TEST(EnergyMeter, EstimatesThatWereTooHighAreWorkedOffWithoutAFall) {
+  EXPECT_EQ(Steps({{5000}, Estimate(250), {5200, 100}, {5300, 100}, {5400, 100}}),
+            (std::vector<double>{0, 250, 0, 50, 100}));
+}
+
+TEST(EnergyMeter, PowerBridgesAReset) {
+  EXPECT_EQ(Steps({{5000}, {5100, 100}, {20, 100}, {120, 100}}),
+            (std::vector<double>{0, 100, 100, 100}));
+}
+
+TEST(EnergyMeter, PowerBridgesAnImpossibleValue) {
+  EXPECT_EQ(Steps({{5000}, {1e15, 100}, Estimate(100), {5300, 100}, {5400, 100}}),
+            (std::vector<double>{0, 100, 100, 100, 100}));
+}
+
+TEST(EnergyMeter, DoesNotTakeTheValueAfterAnImpossibleOneForAReset) {
+  EnergyMeter meter;
+  meter.Advance({5000}, Time(1s));
+  EXPECT_TRUE(meter.Advance({1e15}, Time(2s)).invalid);
+  EXPECT_FALSE(meter.Advance({5200}, Time(3s)).reset);
+  EXPECT_FALSE(meter.Advance({5}, Time(3500ms)).reset);
+  EXPECT_TRUE(meter.Advance({10}, Time(4s)).reset);
+}
+
+class RandomPower : public testing::TestWithParam<unsigned> {};
+
+TEST_P(RandomPower, NeverDriftsFromTheCounter) {
+  std::mt19937 random(GetParam());
+  EnergyMeter meter;
+  Time now;
+  double used = 0;
+  meter.Advance({1e9}, now);
+  for (int i = 1; i <= 6000; ++i) {
+    const double joules = std::uniform_real_distribution(500.0, 700.0)(random);
+    used += joules;
+    EnergyReading reading = Estimate(joules * std::uniform_real_distribution(0.9, 1.1)(random));
+    if (i % 6 == 0) reading.counter = 1e9 + used;
+    ASSERT_GE(meter.Advance(reading, now += 1s).joules, 0);
+    ASSERT_NEAR(meter.total(), used, reading.counter ? 1e-3 : 5 * 70);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(EnergyMeter, RandomPower, testing::Range(1U, 4U));
 
 // A board at 100 W, read once a second.
 struct Energy : testing::Test {

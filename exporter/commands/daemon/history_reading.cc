@@ -1,4 +1,4 @@
-#include "commands/history_reading.h"
+#include "commands/daemon/history_reading.h"
 
 #include <algorithm>
 #include <chrono>

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <string_view>
 
-#include "commands/page_publisher.h"
+#include "commands/daemon/page_publisher.h"
 #include "config/settings.h"
 #include "http/response.h"
 #include "http/scrape_forecast.h"

@@ -9,7 +9,7 @@
 #include <set>
 #include <string_view>
 
-#include "commands/history_cache.h"
+#include "commands/daemon/history_cache.h"
 #include "http/response.h"
 #include "loop/event_loop.h"
 

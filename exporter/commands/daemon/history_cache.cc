@@ -1,4 +1,4 @@
-#include "commands/history_cache.h"
+#include "commands/daemon/history_cache.h"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 #include <memory>
 #include <utility>
 
-#include "commands/history_reading.h"
+#include "commands/daemon/history_reading.h"
 #include "loop/now.h"
 
 namespace gputally {
@@ -39,8 +39,9 @@ void HistoryCache::Renew(UsageChoice choice) {
   reading_ = true;
   // An open page must not have the database written at every interval.
   if (!usage_due && !supervisor_.usage().has_job_news()) return ReadRecent();
-  supervisor_.usage().AfterSaving(
-      [this, choice, usage_due](bool /*saved*/) { usage_due ? ReadUsage(choice) : ReadRecent(); });
+  supervisor_.usage().AfterSaving([this, choice, usage_due](bool saved) {
+    usage_due ? ReadUsage(choice, saved) : ReadRecent();
+  });
 }
 
 bool HistoryCache::Awaits(UsageChoice choice) const {
@@ -73,16 +74,16 @@ History HistoryCache::For(UsageChoice choice) const {
   return history;
 }
 
-void HistoryCache::ReadUsage(UsageChoice choice) {
+void HistoryCache::ReadUsage(UsageChoice choice, bool saved) {
   const auto read = std::make_shared<std::optional<UsageSummary>>();
   supervisor_.usage().Read(
       [read, choice](sqlite::Connection& database) {
         *read = SummarizeUsage(database, choice, WallNow());
       },
-      [this, read, choice, start = Clock::now()](const std::string& failure) {
+      [this, read, choice, saved, start = Clock::now()](const std::string& failure) {
         Usage& usage = usage_[choice];
         if (*read) usage.summary = std::move(*read);
-        usage.pace.Set(start, failure.empty() ? kUsageIntervals * interval_ : interval_);
+        usage.pace.Set(start, saved && failure.empty() ? kUsageIntervals * interval_ : interval_);
         usage.failure = failure;
         Finish();
       });

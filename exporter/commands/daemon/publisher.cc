@@ -1,4 +1,4 @@
-#include "commands/publisher.h"
+#include "commands/daemon/publisher.h"
 
 #include "control/health_service.h"
 #include "metrics/text_format.h"

@@ -42,7 +42,7 @@ class HistoryCache {
   };
 
   void ReadRecent();
-  void ReadUsage(UsageChoice choice);
+  void ReadUsage(UsageChoice choice, bool saved);
   void Finish();
 
   Supervisor& supervisor_;

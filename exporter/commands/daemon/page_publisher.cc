@@ -1,4 +1,4 @@
-#include "commands/page_publisher.h"
+#include "commands/daemon/page_publisher.h"
 
 #include <chrono>
 #include <string>

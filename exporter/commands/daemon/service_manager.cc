@@ -1,4 +1,4 @@
-#include "commands/service_manager.h"
+#include "commands/daemon/service_manager.h"
 
 #include <sys/socket.h>
 #include <sys/un.h>
