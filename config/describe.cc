@@ -71,7 +71,7 @@ A flag or a variable takes the same YAML: `--scheduler.pools '{dpu: {devices: 4}
 A wrong setting ends gputally with status 2 and one line, even if a stronger source overrides it:
 
 ```
-gputally.yaml:7: memory.fraction is 80, but must be above 0 and at most 1; did you mean 80%?
+gputally: gputally.yaml:7: memory.fraction is 80, but must be above 0 and at most 1; did you mean 80%?
 ```
 
 The file is one YAML document of at most 1 MiB, in UTF-8 or in UTF-16 with a byte order mark, with
