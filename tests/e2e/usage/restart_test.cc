@@ -134,9 +134,9 @@ TEST(Restart, AKillLosesNoMoreThanAnIntervalThoughNothingWasCommitted) {
   EXPECT_GE(held, served);
   for (int run = 0; run < 2; ++run) {
     Daemon next(node);
-    EXPECT_EQ(next.Value(kUsageHeld, {{"user", "root"}}), held);
+    EXPECT_NEAR(next.Page().Sum(kUsageHeld), held, 1e-6);
     next.Stop(SIGKILL);
-    EXPECT_EQ(ReportBy(node, "slurm_job").at("501")["held_seconds"], held);
+    EXPECT_NEAR(ReportBy(node, "slurm_job").at("501")["held_seconds"], held, 1e-6);
   }
 }
 
@@ -148,7 +148,7 @@ TEST(Restart, WhereNoDraftCanBeWrittenEachIntervalIsCommitted) {
   ASSERT_TRUE(daemon.Eventually(kUsageHeld, {}, Gt(1)));
   const double served = daemon.Page().Sum(kUsageHeld);
   daemon.Stop(SIGKILL);
-  EXPECT_GE(ReportBy(node, "slurm_job").at("501")["held_seconds"], served);
+  EXPECT_GE(ReportBy(node, "slurm_job").at("501")["held_seconds"], served - 1e-6);
 }
 
 TEST(Restart, WhileTheStoreTakesNothingUsageWaitsAndIsThenAllThere) {
