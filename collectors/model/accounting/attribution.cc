@@ -58,7 +58,8 @@ class Attributor {
         bill_.charges[tenant].joules += part;
         rest -= part;
       }
-      bill_.idle_joules += std::max(0.0, rest);
+      // What rounding leaves over would give a report a row for nothing.
+      if (rest > 1e-12 * joules) bill_.idle_joules += rest;
     }
   }
 

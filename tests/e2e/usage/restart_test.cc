@@ -162,9 +162,12 @@ TEST(Restart, WhileTheStoreTakesNothingUsageWaitsAndIsThenAllThere) {
   ASSERT_TRUE(daemon.Grows(kHeld, {}, 0.2));
   // A report asks for a commit, and no draft follows one that fails.
   EXPECT_THAT(RunCommand(ClientOn(node, {"report"})).out, HasSubstr("The latest usage is missing"));
-  const double stored =
-      JsonOf({.args = {GPUTALLY_BINARY, "report", "--format=json", "--control.socket=",
-                       "--state.directory=" + node.state_directory()}})[0]["held_seconds"];
+  double stored = 0;
+  for (const Json& row :
+       JsonOf({.args = {GPUTALLY_BINARY, "report", "--format=json",
+                        "--control.socket=", "--state.directory=" + node.state_directory()}})) {
+    stored += row.at("held_seconds").get<double>();
+  }
   ASSERT_TRUE(daemon.Grows(kHeld, {}, 2));
   EXPECT_LE(daemon.Value(kUsageHeld), stored + 1e-6);
 

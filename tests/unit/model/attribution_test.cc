@@ -90,6 +90,16 @@ TEST_F(Attribution, TheSamplesAtBothEndsOfAJobAreItsOwn) {
   EXPECT_NEAR(gpu.Of(Owner::Unknown()).busy, 1, kRounding);
 }
 
+TEST_F(Attribution, AGpuThatIsAlwaysHeldHasNoIdleEnergyAtAll) {
+  gpu.Host({ProcessOf(1, kAda)});
+  gpu.watts = 71.3;
+  for (Duration length = 100ms; length < 300ms; length += 1ms) {
+    gpu.Tick(0, length);
+    gpu.Report();
+  }
+  EXPECT_EQ(gpu.totals().idle_joules, 0);
+}
+
 TEST_F(Attribution, WorkThatIsReadLateIsNotThatOfWhoHasComeSince) {
   gpu.Run(5, 0);
   gpu.processes = {ProcessOf(1, kAda)};
