@@ -4,10 +4,10 @@
 #include <iterator>
 #include <utility>
 
+#include "model/devices/busy_meter.h"
+
 namespace gputally {
 namespace {
-
-constexpr Duration kLongestSample = std::chrono::seconds(1);
 
 // A process that has just vanished from /proc is still the same process.
 bool IsSame(const GpuProcess& a, const GpuProcess& b) {

@@ -8,6 +8,9 @@
 
 namespace gputally {
 
+// The longest period of samples that NVML documents.
+inline constexpr Duration kLongestSample = std::chrono::seconds(1);
+
 // The share of the time since the previous sample in which the GPU was busy.
 struct UtilizationSample {
   Duration timestamp;           // On the driver's clock: see SampleClock.
@@ -49,7 +52,7 @@ class BusyMeter {
 
   std::optional<Duration> cursor_;
   std::set<Duration> misdated_;
-  Duration period_ = std::chrono::seconds(1);  // The longest that NVML documents.
+  Duration period_ = kLongestSample;
 };
 
 }  // namespace gputally

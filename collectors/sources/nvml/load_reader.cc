@@ -10,7 +10,6 @@ namespace {
 constexpr Duration kDrainPeriod = std::chrono::seconds(6);
 // The gauge tells of the last second at most.
 constexpr Duration kLongestGaugeSpan = std::chrono::seconds(1);
-constexpr Duration kLongestSample = std::chrono::seconds(1);
 constexpr Duration kRetryAfterWaiting = std::chrono::seconds(1);
 constexpr unsigned kMaxSamples = 512;
 
