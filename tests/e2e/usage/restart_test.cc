@@ -134,7 +134,7 @@ TEST(Restart, AKillLosesNoMoreThanAnIntervalThoughNothingWasCommitted) {
   EXPECT_GE(held, served);
   for (int run = 0; run < 2; ++run) {
     Daemon next(node);
-    EXPECT_NEAR(next.Page().Sum(kUsageHeld), held, 1e-6);
+    EXPECT_NEAR(next.Value(kUsageHeld, {{"user", "root"}}).value_or(0), held, 1e-6);
     next.Stop(SIGKILL);
     EXPECT_NEAR(ReportBy(node, "slurm_job").at("501")["held_seconds"], held, 1e-6);
   }

@@ -147,7 +147,8 @@ TEST_F(DraftTest, ADraftThatCannotBeWrittenIsGivenUpAndHoldsNothingUp) {
   std::filesystem::create_directory(database() + "-draft0");
   EXPECT_FALSE(store.SaveUsage({}, kSyncedDraft));
   EXPECT_TRUE(store.SaveUsage({}, kCommitted));
-  EXPECT_EQ(store.Flush(), "");
+  EXPECT_EQ(store.SaveAndFlush(SampleRecord(), {}), "");
+  EXPECT_TRUE(ReadStoredHealth(directory()) == SampleRecord());
   std::filesystem::remove(database() + "-draft0");
   EXPECT_TRUE(store.SaveUsage({}, kSyncedDraft));
 }
