@@ -57,6 +57,14 @@ std::string ToString(const ListenAddress& address) {
   return fmt::format("{}:{}", address.host, address.port);
 }
 
+bool AddressRange::Contains(const in6_addr& address) const {
+  for (unsigned bit = 0; bit < bits; ++bit) {
+    if (((network.s6_addr[bit / 8] ^ address.s6_addr[bit / 8]) & (0x80U >> (bit % 8))) != 0)
+      return false;
+  }
+  return is_ipv4() == static_cast<bool>(IN6_IS_ADDR_V4MAPPED(&address));
+}
+
 AddressRange ParseAddressRange(std::string_view text) {
   const size_t slash = text.find('/');
   const std::string_view address = text.substr(0, slash);

@@ -30,6 +30,8 @@ struct AddressRange {
   unsigned bits = 0;
 
   bool is_ipv4() const { return bits >= kMappedPrefixBits && IN6_IS_ADDR_V4MAPPED(&network); }
+  // An IPv4 address, in its mapped form, is only in IPv4 ranges.
+  bool Contains(const in6_addr& address) const;
 };
 
 // "10.0.0.7", "10.0.0.0/8" or "fd00::/8".

@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <ctime>
 #include <mutex>
 #include <optional>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "base/usage_error.h"
@@ -84,6 +86,48 @@ time_t FromLocal(time_t shown, bool is_start_of_day, std::string_view text) {
                            FormatOffset(before), FormatOffset(after)));
 }
 
+// The units of journalctl, sacct and Prometheus that ParseDuration lacks, with systemd's lengths.
+constexpr std::pair<std::string_view, std::string_view> kLongUnits[] = {
+    {"sec", "1s"},  {"second", "1s"},    {"min", "1m"},    {"minute", "1m"},
+    {"hr", "1h"},   {"hour", "1h"},      {"day", "1d"},    {"w", "7d"},
+    {"week", "7d"}, {"month", "30.44d"}, {"y", "365.25d"}, {"year", "365.25d"}};
+
+// "7d", "1 week 2 days ago", "-2h" or "now-7days".
+std::optional<Microseconds> ParseAge(std::string_view text) {
+  if (text.ends_with(" ago")) {
+    text.remove_suffix(4);
+  } else if (text.starts_with('-') || text.starts_with("now-")) {
+    text.remove_prefix(text.find('-') + 1);
+  }
+  if (const std::optional<Microseconds> length = ParseDuration(text)) return length;
+  constexpr char kNumber[] = "0123456789.";
+  double total = 0;
+  do {
+    const std::string_view digits = text.substr(0, text.find_first_not_of(kNumber));
+    text.remove_prefix(digits.size());
+    const std::string_view rest = text.substr(0, text.find_first_of(kNumber));
+    text.remove_prefix(rest.size());
+    std::string unit = Trim(rest) == "M" ? "month" : LowerCase(Trim(rest));
+    if (unit.size() > 2 && unit.ends_with('s')) unit.pop_back();
+    const auto* known = std::ranges::find(kLongUnits, unit, [](auto each) { return each.first; });
+    const std::optional<Microseconds> length =
+        ParseDuration(known != std::end(kLongUnits) ? std::string(known->second) : "1" + unit);
+    const std::optional<double> count = ParseNumber<double>(digits);
+    if (!length || !count) return std::nullopt;
+    total += *count * static_cast<double>(length->count());
+  } while (!text.empty());
+  constexpr double kTenYears = 3653 * 86'400e6;
+  return total <= kTenYears ? std::optional(Microseconds(std::llround(total))) : std::nullopt;
+}
+
+// "@1798000000", or as Prometheus writes it, without the sign. Fewer digits may be a date.
+std::optional<Instant> ParseUnixTime(std::string_view text) {
+  const bool is_marked = text.starts_with('@');
+  const double seconds = ParseNumber<double>(text.substr(is_marked ? 1 : 0)).value_or(-1);
+  if (!(seconds >= (is_marked ? 0 : 1e9) && seconds < 1e10)) return std::nullopt;
+  return Instant(Microseconds(std::llround(seconds * 1e6)));
+}
+
 // `rest` is `text` in upper case.
 Instant ParseDate(std::string rest, std::string_view text) {
   const size_t first_digits = std::min(rest.find_first_not_of(kDigits), rest.size());
@@ -119,24 +163,59 @@ Instant ParseDate(std::string rest, std::string_view text) {
 
 Instant ParseTime(std::string_view text, Instant now) {
   text = Trim(text);
-  const std::string_view age = text.ends_with(" ago") ? text.substr(0, text.size() - 4) : text;
-  if (const std::optional<Microseconds> length = ParseDuration(age)) return now - *length;
-
+  if (const std::optional<Microseconds> length = ParseAge(text)) return now - *length;
+  if (const std::optional<Instant> time = ParseUnixTime(text)) return *time;
   std::string upper(text);
   for (char& c : upper) {
     if (c >= 'a' && c <= 'z') c = static_cast<char>(c - 'a' + 'A');
   }
   if (upper == "NOW") return now;
-  if (upper != "TODAY" && upper != "YESTERDAY") return ParseDate(upper, text);
   const std::tm today = LocalFields(now);
-  std::tm day = {.tm_mday = today.tm_mday - (upper == "TODAY" ? 0 : 1),
-                 .tm_mon = today.tm_mon,
-                 .tm_year = today.tm_year};
-  return FromUnix(FromLocal(timegm(&day), /*is_start_of_day=*/true, text));
+  const auto start_of = [&](int months, int day) {
+    std::tm fields = {.tm_mday = day, .tm_mon = today.tm_mon + months, .tm_year = today.tm_year};
+    return FromUnix(FromLocal(timegm(&fields), /*is_start_of_day=*/true, text));
+  };
+  if (upper == "TODAY" || upper == "MIDNIGHT") return start_of(0, today.tm_mday);
+  if (upper == "YESTERDAY") return start_of(0, today.tm_mday - 1);
+  if (upper == "TOMORROW") return start_of(0, today.tm_mday + 1);
+  if (upper == "THIS MONTH") return start_of(0, 1);
+  if (upper == "LAST MONTH") return start_of(-1, 1);
+  if (upper == "NOON") upper = "12:00";
+  const size_t first_digits = upper.find_first_not_of(kDigits);
+  if (first_digits <= 2 && upper[first_digits] == ':') upper = Format(today, "%F ") + upper;
+  const bool is_month = first_digits == 4 && upper.size() == 7 && upper[4] == '-';
+  return ParseDate(is_month ? upper + "-01" : upper, text);
 }
 
 std::chrono::seconds LocalOffsetAt(Instant time) {
   return std::chrono::seconds(LocalFields(time).tm_gmtoff);
+}
+
+bool IsTimeZone(const std::string& name) {
+  const char* directory = std::getenv("TZDIR");
+  const std::string path =
+      fmt::format("{}/{}", directory != nullptr ? directory : "/usr/share/zoneinfo", name);
+  return name == "UTC" ||
+         (name.find("..") == std::string::npos && ReadFile(path).value_or("").starts_with("TZif"));
+}
+
+void UseTimeZone(const std::string& name) {
+  if (!name.empty()) setenv("TZ", name.c_str(), 1);
+}
+
+// The C library knows only the zone in TZ.
+std::vector<Instant> MonthStarts(const std::string& zone, int year, int months) {
+  const char* variable = std::getenv("TZ");
+  const auto before = variable != nullptr ? std::optional<std::string>(variable) : std::nullopt;
+  UseTimeZone(zone);
+  std::vector<Instant> starts;
+  for (int month = 0; month < months; ++month) {
+    std::tm first = {.tm_mday = 1, .tm_mon = month, .tm_year = year - 1900};
+    starts.push_back(FromUnix(FromLocal(timegm(&first), /*is_start_of_day=*/true, "")));
+  }
+  before ? setenv("TZ", before->c_str(), 1) : unsetenv("TZ");
+  tzset();
+  return starts;
 }
 
 std::string FormatLocalTime(Instant time) { return Format(LocalFields(time), "%F %T"); }

@@ -112,9 +112,9 @@ void LineWriter::Write(std::string line, bool minor) {
   state_->changed.notify_all();
 }
 
-bool LineWriter::Flush(std::chrono::milliseconds patience) {
+bool LineWriter::Flush(std::chrono::milliseconds timeout) {
   std::unique_lock lock(state_->mutex);
-  return state_->changed.wait_for(lock, patience,
+  return state_->changed.wait_for(lock, timeout,
                                   [this] { return state_->waiting.empty() && !state_->writing; });
 }
 

@@ -27,8 +27,8 @@ class LineWriter {
   // A minor line is dropped once half as many wait, so that a flood of them crowds out no other.
   void Write(std::string line, bool minor = false);
 
-  // Waits until no line is left. False if some still are after `patience`.
-  bool Flush(std::chrono::milliseconds patience);
+  // Waits until no line is left. False if some still are after `timeout`.
+  bool Flush(std::chrono::milliseconds timeout);
 
   uint64_t dropped() const;
 

@@ -18,7 +18,7 @@ namespace {
 
 constexpr size_t kMaxMessageBytes = 2000;
 constexpr size_t kMaxWaitingLines = 1024;
-constexpr std::chrono::seconds kFlushPatience(2);
+constexpr std::chrono::seconds kFlushTimeout(2);
 
 struct Output {
   std::atomic<Level> threshold = Level::kInfo;
@@ -93,7 +93,7 @@ InBackground::InBackground() {
   }
 }
 
-InBackground::~InBackground() { TheOutput().background.load()->Flush(kFlushPatience); }
+InBackground::~InBackground() { TheOutput().background.load()->Flush(kFlushTimeout); }
 
 uint64_t DroppedLines() {
   const LineWriter* background = TheOutput().background;

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <fmt/core.h>
+#include <utf8proc.h>
 
 #include <system_error>
 
@@ -8,29 +9,18 @@ namespace gputally {
 namespace {
 
 struct Character {
-  char32_t code = 0;
+  utf8proc_int32_t code = 0;
   size_t bytes = 0;  // 0 if the text does not start with a valid character.
 };
 
 Character Decode(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) return {lead, 1};
-  if (lead < 0xC2 || lead > 0xF4) return {};
-  const size_t bytes = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (text.size() < bytes) return {};
-  char32_t code = lead & (0x7FU >> bytes);
-  for (size_t i = 1; i < bytes; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xC0U) != 0x80) return {};
-    code = code << 6U | (next & 0x3FU);
-  }
-  constexpr char32_t kSmallest[] = {0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  if (code < kSmallest[bytes] || code > 0x10FFFF || surrogate) return {};
-  return {code, bytes};
+  utf8proc_int32_t code = 0;
+  const utf8proc_ssize_t bytes = utf8proc_iterate(
+      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+  return bytes > 0 ? Character{code, static_cast<size_t>(bytes)} : Character();
 }
 
-bool IsControl(char32_t code) {
+bool IsControl(utf8proc_int32_t code) {
   return code < 0x20 || (code >= 0x7F && code <= 0x9F) || (code >= 0x2028 && code <= 0x202E) ||
          (code >= 0x2066 && code <= 0x2069);
 }
@@ -66,6 +56,16 @@ std::string Printable(std::string_view text, size_t max_bytes) {
   return printable;
 }
 
+size_t DisplayWidth(std::string_view text) {
+  size_t columns = 0;
+  while (!text.empty()) {
+    const Character character = Decode(text);
+    columns += character.bytes == 0 ? 1 : utf8proc_charwidth(character.code);
+    text.remove_prefix(std::max<size_t>(character.bytes, 1));
+  }
+  return columns;
+}
+
 std::string_view Trim(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
   const size_t first = text.find_first_not_of(kSpace);
@@ -84,6 +84,12 @@ std::vector<std::string_view> Split(std::string_view text, std::string_view sepa
   return pieces;
 }
 
+std::string_view WithoutByteOrderMark(std::string_view text) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  while (text.starts_with(kMark)) text.remove_prefix(kMark.size());
+  return text;
+}
+
 std::string LowerCase(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) {
@@ -99,6 +105,15 @@ std::string Join(const std::vector<std::string>& pieces, std::string_view separa
     joined += piece;
   }
   return joined;
+}
+
+std::string PercentEncoded(std::string_view text) {
+  std::string encoded;
+  for (const unsigned char c : text) {
+    const bool is_plain = std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.' || c == ',';
+    encoded += is_plain ? std::string(1, static_cast<char>(c)) : fmt::format("%{:02X}", c);
+  }
+  return encoded;
 }
 
 std::string ErrorText(int error_number) { return std::generic_category().message(error_number); }

@@ -15,7 +15,13 @@ std::string RepairUtf8(std::string_view text);
 // invalid bytes become \xNN, and what lies past max_bytes becomes "...".
 std::string Printable(std::string_view text, size_t max_bytes = 200);
 
+// The columns that the text takes in a terminal: two for a CJK character, none for an accent.
+size_t DisplayWidth(std::string_view text);
+
 std::string_view Trim(std::string_view text);
+
+// Some editors start a UTF-8 file with one.
+std::string_view WithoutByteOrderMark(std::string_view text);
 
 // Changes only ASCII letters.
 std::string LowerCase(std::string_view text);
@@ -24,6 +30,9 @@ std::string LowerCase(std::string_view text);
 std::vector<std::string_view> Split(std::string_view text, std::string_view separators);
 
 std::string Join(const std::vector<std::string>& pieces, std::string_view separator);
+
+// For one part of a URL.
+std::string PercentEncoded(std::string_view text);
 
 // The message of an errno value.
 std::string ErrorText(int error_number);

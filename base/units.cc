@@ -22,14 +22,14 @@ constexpr TimeUnit kTimeUnits[] = {{"d", 86'400'000'000}, {"h", 3'600'000'000}, 
                                    {"s", 1'000'000},      {"ms", 1'000},        {"us", 1}};
 
 // Removes and returns the first `length` characters, or all if there are fewer.
-std::string_view Take(std::string_view& text, size_t length) {
+std::string_view TakeFirst(std::string_view& text, size_t length) {
   const std::string_view taken = text.substr(0, length);
   text.remove_prefix(taken.size());
   return taken;
 }
 
 std::optional<double> TakeNumber(std::string_view& text) {
-  return ParseNumber<double>(Take(text, text.find_first_not_of(kNumberCharacters)));
+  return ParseNumber<double>(TakeFirst(text, text.find_first_not_of(kNumberCharacters)));
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ std::optional<std::chrono::microseconds> ParseDuration(std::string_view text) {
   double total = 0;
   do {
     const std::optional<double> number = TakeNumber(text);
-    const std::string_view name = Trim(Take(text, text.find_first_of(kNumberCharacters)));
+    const std::string_view name = Trim(TakeFirst(text, text.find_first_of(kNumberCharacters)));
     const auto* unit = std::ranges::find(kTimeUnits, name, &TimeUnit::name);
     if (!number || unit == std::end(kTimeUnits)) return std::nullopt;
     total += *number * static_cast<double>(unit->microseconds);

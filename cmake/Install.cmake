@@ -9,12 +9,10 @@
 
 set(library_dir lib/gputally)
 
-set(linked_programs gputally)
-foreach(program gputally-cuda-probe gputally-kubelet)
-  if(TARGET ${program})
-    list(APPEND linked_programs ${program})
-  endif()
-endforeach()
+set(linked_programs gputally gputally-cuda-probe gputally-test)
+if(TARGET gputally-kubelet)
+  list(APPEND linked_programs gputally-kubelet)
+endif()
 
 # Without BUILD_WITH_INSTALL_RPATH, CMake pads the built program's search path with empty
 # entries, which mean the working directory.
@@ -23,6 +21,10 @@ set_target_properties(${linked_programs} PROPERTIES INSTALL_RPATH "$ORIGIN/../${
 # RPATH, unlike RUNPATH, also finds the libraries' own dependencies.
 set_property(TARGET ${linked_programs} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
 install(TARGETS ${linked_programs} DESTINATION bin COMPONENT runtime)
+
+install(TARGETS gputally-fetch DESTINATION bin COMPONENT runtime)
+install(CODE "file(RPATH_REMOVE FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/bin/gputally-fetch\")"
+        COMPONENT runtime)
 
 set(from_machine "^(ld-linux|lib(c|m|dl|rt|pthread|resolv)[.]so)")
 if(GPUTALLY_PORTABLE)
@@ -61,10 +63,4 @@ if(EXISTS "${GPUTALLY_CIVETWEB_SOURCE_DIR}/src/civetweb.c")
   find_file(civetweb_license NAMES debian/copyright LICENSE.md
             PATHS "${GPUTALLY_CIVETWEB_SOURCE_DIR}" NO_DEFAULT_PATH NO_CACHE)
   gputally_license(license civetweb "${civetweb_license}")
-endif()
-if(TARGET gputally-cuda-probe)
-  get_target_property(cuda_include gputally-cuda-probe INCLUDE_DIRECTORIES)
-  find_file(cuda_license EULA.txt PATHS "${cuda_include}/.." "${cuda_include}/../../.."
-            NO_DEFAULT_PATH NO_CACHE)
-  gputally_license(license cudart "${cuda_license}")
 endif()

@@ -11,6 +11,8 @@
 #include <utility>
 
 #include "base/address.h"
+#include "base/dates.h"
+#include "base/host_list.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -150,17 +152,28 @@ Field FractionField(double& member) {
                               [](const std::string& text) { return text + "%"; }});
 }
 
-Field LevelField(log::Level& member) {
-  const std::vector<std::string> names = {"debug", "info", "warning", "error"};  // In enum order.
-  const auto parse = [names](const std::string& text) -> std::optional<log::Level> {
+// `names` are in the order of the enum.
+template <typename Enum>
+static Field ChoiceField(Enum& member, const std::string& value_name, const std::string& expected,
+                         const std::vector<std::string>& names) {
+  const auto parse = [names](const std::string& text) -> std::optional<Enum> {
     const auto name = std::ranges::find(names, LowerCase(text));
     if (name == names.end()) return std::nullopt;
-    return static_cast<log::Level>(name - names.begin());
+    return static_cast<Enum>(name - names.begin());
   };
   return ScalarField(member,
-                     {"LEVEL", "debug, info, warning or error", parse,
-                      [names](log::Level level) { return names.at(static_cast<size_t>(level)); },
+                     {value_name, expected, parse,
+                      [names](Enum choice) { return names.at(static_cast<size_t>(choice)); },
                       [names](const std::string& text) { return SimilarName(text, names); }});
+}
+
+Field LevelField(log::Level& member) {
+  return ChoiceField(member, "LEVEL", "debug, info, warning or error",
+                     {"debug", "info", "warning", "error"});
+}
+
+Field VisibilityField(Settings::Visibility& member) {
+  return ChoiceField(member, "all|own", "all or own", {"all", "own"});
 }
 
 Field PathField(std::string& member) {
@@ -174,6 +187,38 @@ Field OptionalPathField(std::string& member) {
 Field HostNameField(std::string& member) {
   return TextField(member, "NAME", "a name with no spaces, or empty",
                    [](const std::string& text) { return text.find(' ') == std::string::npos; });
+}
+
+Field HostListField(std::string& member) {
+  const std::string expected = "a host list such as gpu[01-16],big:9000, or empty";
+  const auto read = [&member, expected](const Value& value) {
+    std::vector<std::string> entries;
+    for (const YamlNode& item : value.node().children)
+      entries.push_back(value.Part(item).Text(expected));
+    member =
+        value.node().kind == YamlNode::Kind::kSequence ? Join(entries, ",") : value.Text(expected);
+    try {
+      ExpandHosts(member);
+    } catch (const std::invalid_argument& error) {
+      value.Fail(fmt::format("is '{}', but {}", Printable(member, 80), error.what()));
+    }
+  };
+  return {"HOSTS", expected, read, [&member] { return ToYaml(member); }};
+}
+
+Field TimeZoneField(std::string& member) {
+  return TextField(member, "ZONE", "a zone in /usr/share/zoneinfo such as Europe/Berlin, or empty",
+                   [](const std::string& text) { return text.empty() || IsTimeZone(text); });
+}
+
+// Every user can read the configuration file, so a password does not belong there.
+Field UrlField(std::string& member) {
+  return TextField(
+      member, "URL", "a URL such as http://prometheus:9090 with no password in it, or empty",
+      [](const std::string& text) {
+        return text.empty() || ((text.starts_with("http://") || text.starts_with("https://")) &&
+                                text.find_first_of("@?# ") == std::string::npos);
+      });
 }
 
 Field SocketField(std::string& member) {
@@ -212,10 +257,11 @@ Field GpuNamesField(std::vector<std::string>& member) {
         !text.empty() && text.find(' ') == std::string::npos && Printable(text, PATH_MAX) == text;
     const bool is_negative = text.starts_with('-') && ParseNumber<double>(text);
     if (!is_word || is_negative) {
-      item.RefuseItem("a GPU's UUID, index or PCI address; `gputally devices` lists them");
+      item.RefuseItem(
+          "a GPU's UUID, index, serial number or PCI address; `gputally devices` lists them");
     }
   };
-  return ListField(member, "a list of GPUs, by UUID, index or PCI address", check);
+  return ListField(member, "a list of GPUs, by UUID, index, serial number or PCI address", check);
 }
 
 Field SlurmGpusField(std::vector<std::string>& member) {

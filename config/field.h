@@ -25,9 +25,13 @@ Field SizeField(uint64_t& member, uint64_t min);
 Field FractionField(double& member);
 Field LevelField(log::Level& member);
 
+Field VisibilityField(Settings::Visibility& member);
 Field PathField(std::string& member);
 Field OptionalPathField(std::string& member);
 Field HostNameField(std::string& member);
+Field HostListField(std::string& member);
+Field TimeZoneField(std::string& member);
+Field UrlField(std::string& member);
 Field SocketField(std::string& member);
 Field CgroupField(std::string& member);
 Field ListenAddressField(std::string& member);

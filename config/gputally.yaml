@@ -8,6 +8,11 @@ web:
   listen_address: ":19835"
   # The clients that may connect, such as [127.0.0.1, 10.0.0.0/8]. Empty admits everyone.
   allow: []
+  # The clients that see names (users, jobs, pods): add your Prometheus. Those in `allow` do too.
+  # With owners.visibility own, none do unless you list them here.
+  # trusted: [127.0.0.1, "::1"]
+  # A file with a bearer token. A client that sends it sees names.
+  token_file: ""
   config:
     # TLS and passwords, in the format that Prometheus exporters share.
     file: ""
@@ -40,6 +45,9 @@ health:
   ignore_xids: []
   # Xids that always make a GPU unfit.
   fault_xids: []
+  # How many GPUs the node should have, without skipped ones. Fewer is a fault. With 0, those that
+  # were seen before are expected.
+  expect_gpus: 0
 
 state:
   # Where faults, drains, events and usage are kept. If it cannot be written,
@@ -78,6 +86,8 @@ path:
 owners:
   # Attribute GPU time, energy and memory to those who use them.
   enabled: true
+  # With own, a local user sees only their own jobs and usage.
+  visibility: all
   # The labels that tell owners apart. Leave out user to export no user names.
   labels: [user, account, slurm_job, array_task, namespace, pod, container, unit]
   # A new owner's counters show 0 this long. Keep it above the scrape interval.
@@ -94,6 +104,19 @@ owners:
   slurm_node: ""
   # The GPUs in Slurm's order, such as [nvidia2, nvidia0], if the log says that it cannot be told.
   slurm_gpus: []
+
+billing:
+  # The time zone of calendar months, such as Europe/Berlin. Empty means this machine's.
+  time_zone: ""
+
+# For commands on a login node. One of the first two is enough.
+cluster:
+  # The GPU nodes, such as "gpu[01-16],big:9000". Empty means those that Prometheus scrapes.
+  nodes: ""
+  # The Prometheus that scrapes them, such as http://prometheus:9090. It gives each month's bill.
+  prometheus: ""
+  # Credentials and TLS settings for both.
+  http_config_file: ""
 
 control:
   # How the other commands reach the daemon. Empty means no socket.

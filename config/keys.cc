@@ -8,13 +8,19 @@ namespace gputally {
 
 std::vector<Key> KeysOf(Settings& settings) {
   using namespace std::chrono_literals;
-  auto& [web, collect, health, state, memory, path, owners, control, scheduler, compat, log] =
-      settings;
+  auto& [web, collect, health, state, memory, path, owners, billing, cluster, control, scheduler,
+         compat, log] = settings;
   return {
       {"web.listen_address", ListenAddressField(web.listen_address),
        "Where to serve HTTP. With no host, on every address; with port 0, on a free port."},
       {"web.allow", AddressRangesField(web.allow),
-       "The clients that may connect. An empty list admits everyone."},
+       "The clients that may connect. An empty list admits everyone. Those that are listed see "
+       "names, unless owners.visibility is own."},
+      {"web.trusted", AddressRangesField(web.trusted),
+       "The clients that see names, such as users, jobs and pods. With owners.visibility own, the "
+       "default is nobody."},
+      {"web.token_file", OptionalPathField(web.token_file),
+       "A file with a bearer token. A client that sends it sees names."},
       {"web.config.file", OptionalPathField(web.config_file),
        "A file of TLS and password settings, in the format that Prometheus exporters share."},
 
@@ -47,11 +53,14 @@ std::vector<Key> KeysOf(Settings& settings) {
       {"health.fault_xids", XidsField(health.fault_xids, /*with_sxids=*/false),
        "Xids that always make a GPU unfit."},
 
+      {"health.expect_gpus", CountField(health.expect_gpus, 0, 256),
+       "How many GPUs the node should have, without skipped ones. Fewer is a fault. With 0, those "
+       "that were seen before are expected."},
       {"state.directory", OptionalPathField(state.directory),
        "Where faults, drains, events and usage are kept. If it cannot be written, "
        "$XDG_STATE_HOME/gputally is used. Empty keeps nothing."},
       {"state.retain", DurationField(state.retain, 1h, 3650 * 24h),
-       "How long events and usage are kept."},
+       "How long events, usage and names are kept."},
       {"state.max_size", SizeField(state.max_size, uint64_t{1} << 20U),
        "When the database outgrows this, its oldest records are dropped."},
 
@@ -83,6 +92,8 @@ std::vector<Key> KeysOf(Settings& settings) {
 
       {"owners.enabled", SwitchField(owners.enabled),
        "Attribute GPU time, energy and memory to those who use them."},
+      {"owners.visibility", VisibilityField(owners.visibility),
+       "Whose jobs and usage a local user sees. Root and the daemon's user always see all."},
       {"owners.labels", SubsetField(owners.labels, Settings::Owners().labels),
        "The labels that tell owners apart. Leave out user to export no user names."},
       {"owners.settle", DurationField(owners.settle, 0s, 24h),
@@ -102,6 +113,14 @@ std::vector<Key> KeysOf(Settings& settings) {
        "The node's GPUs in Slurm's order, such as [nvidia2, nvidia0]. Needed only if the log says "
        "that the order cannot be told."},
 
+      {"billing.time_zone", TimeZoneField(billing.time_zone),
+       "The time zone of calendar months. Empty means this machine's."},
+      {"cluster.nodes", HostListField(cluster.nodes),
+       "The GPU nodes that commands ask. Empty means those that cluster.prometheus scrapes."},
+      {"cluster.prometheus", UrlField(cluster.prometheus),
+       "The Prometheus that scrapes the nodes, which then gives each month's bill."},
+      {"cluster.http_config_file", OptionalPathField(cluster.http_config_file),
+       "A file of credentials and TLS settings for Prometheus and the nodes."},
       {"control.socket", SocketField(control.socket),
        "The Unix socket by which the other commands reach the daemon. Empty means no socket."},
 

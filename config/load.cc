@@ -158,6 +158,11 @@ LoadedSettings LoadSettings(const NamedValues& flags, const NamedValues& environ
   loader.ApplyText(environment, VariableName);
   loader.ApplyText(flags, FlagName);
   RefuseContradictions(loaded);
+  // Every local user can come from the loopback address.
+  if (loaded.settings.owners.are_private() && !loaded.origins.contains("web.trusted")) {
+    loaded.settings.web.trusted.clear();
+    loaded.origins["web.trusted"] = loaded.origins.at("owners.visibility");
+  }
   loader.ForgetOriginsOfDefaults();
   return loaded;
 }

@@ -21,6 +21,8 @@ constexpr char kExpectedPools[] =
 std::optional<std::string> ParseGpu(std::string_view text) {
   const std::optional<int> index = ParseNumber<int>(text);
   if (index >= 0 && index < kMaxDevices) return std::to_string(*index);
+  constexpr size_t kShortestSerial = 10;
+  if (text.size() >= kShortestSerial && ParseNumber<uint64_t>(text)) return std::string(text);
   constexpr std::string_view kShape = "gpu-########-####-####-####-############";
   const std::string lower = LowerCase(text);
   const auto fits = [](char c, char shape) {
@@ -44,7 +46,8 @@ std::vector<std::string> ReadGpus(const Value& value) {
   for (const YamlNode& item : list.children) {
     const std::optional<std::string> gpu = ParseGpu(item.text);
     if (!gpu)
-      value.Part(item).RefuseItem("a GPU's index or whole UUID; `gputally devices` lists them");
+      value.Part(item).RefuseItem(
+          "a GPU's index, serial number or whole UUID; `gputally devices` lists them");
     if (std::ranges::count(gpus, *gpu) > 0) {
       value.Part(item).Fail(fmt::format("has {} twice; write it once", *gpu));
     }

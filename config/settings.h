@@ -10,6 +10,7 @@
 namespace gputally {
 
 inline constexpr char kDefaultConfigFile[] = "/etc/gputally/gputally.yaml";
+inline constexpr char kDefaultPort[] = ":19835";
 inline constexpr char kSystemSocket[] = "/run/gputally/gputally.sock";
 
 // Every setting, with its default. A member's path is its YAML key.
@@ -17,16 +18,18 @@ struct Settings {
   using Duration = std::chrono::microseconds;
 
   struct Web {
-    std::string listen_address = ":19835";
+    std::string listen_address = kDefaultPort;
     std::vector<std::string> allow;  // Address ranges; empty admits everyone.
-    std::string config_file;         // web.config.file
+    std::vector<std::string> trusted = {"127.0.0.1", "::1"};  // See also Owners::visibility.
+    std::string token_file;
+    std::string config_file;  // web.config.file
   } web;
 
   struct Collect {
     Duration interval = std::chrono::seconds(5);
     Duration timeout = std::chrono::seconds(10);
     bool let_sleep = false;
-    std::vector<std::string> skip_gpus;  // UUIDs, indexes and PCI addresses, as they were written.
+    std::vector<std::string> skip_gpus;  // As they were written.
     bool cuda = true;
     bool ecc = true;
     bool xid = true;
@@ -42,6 +45,7 @@ struct Settings {
   struct Health {
     std::vector<int> ignore_xids;
     std::vector<int> fault_xids;
+    int expect_gpus = 0;
   } health;
 
   struct State {
@@ -67,8 +71,12 @@ struct Settings {
     std::string gres_conf;  // Empty: where Slurm keeps it.
   } path;
 
+  enum class Visibility { kAll, kOwn };
+
   struct Owners {
     bool enabled = true;
+    Visibility visibility =
+        Visibility::kAll;  // With kOwn, web.trusted is empty unless it is given.
     std::vector<std::string> labels = {"user",      "account", "slurm_job", "array_task",
                                        "namespace", "pod",     "container", "unit"};
     Duration settle = std::chrono::seconds(75);
@@ -78,7 +86,21 @@ struct Settings {
     bool slurm = true;
     std::string slurm_node;
     std::vector<std::string> slurm_gpus;
+
+    bool are_private() const { return visibility == Visibility::kOwn; }
   } owners;
+
+  struct Billing {
+    std::string time_zone;  // Empty: the node's.
+  } billing;
+
+  struct Cluster {
+    std::string nodes;  // As ExpandHosts takes it.
+    std::string prometheus;
+    std::string http_config_file;
+
+    bool is_configured() const { return !nodes.empty() || !prometheus.empty(); }
+  } cluster;
 
   struct Control {
     std::string socket = kSystemSocket;

@@ -26,7 +26,6 @@ using Kind = YamlNode::Kind;
 constexpr size_t kMaxFileBytes = 1U << 20U;
 constexpr size_t kMaxDepth = 16;
 constexpr int kMaxNodes = 20'000;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 
 [[noreturn]] void Fail(std::string_view name, int line, std::string_view problem) {
@@ -88,7 +87,7 @@ void AddLine(std::string_view line, int number, Source& source) {
 // yaml-cpp does not end a line at a lone CR, takes a second byte order mark for part of the first
 // key, and uses the byte 0x04 as its own mark for the end of the file.
 Source Normalize(std::string_view text, std::string_view name) {
-  while (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = WithoutByteOrderMark(text);
   Source source;
   for (int number = 1; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find_first_of("\r\n"));

@@ -1,6 +1,6 @@
 #include <malloc.h>
 
-#include "commands/command_line.h"
+#include "cli/commands.h"
 #include "supervisor/driver_child.h"
 
 int main(int argc, char** argv) {

@@ -79,6 +79,7 @@ DeviceName NameOf(const PodDevice& device) {
 
 bool IsDeviceFile(std::string_view name) {
   if (IsPrefixedUuid(name) || IsBareUuid(name)) return true;
+  if (TakeNumbered(name, kUnidentified)) return name.empty();
   if (!TakeNumbered(name, "nvidia")) return false;
   TakeNumbered(name, ".");
   return name.empty();

@@ -16,7 +16,10 @@ struct DeviceName {
 
 DeviceName NameOf(const PodDevice& device);
 
-// Whether NameOf could have given this file.
+// With a number after it, the file for a GPU that cannot be told.
+inline constexpr std::string_view kUnidentified = "unidentified-";
+
+// Whether NameOf could have given this file, or it is one of those.
 bool IsDeviceFile(std::string_view name);
 
 }  // namespace gputally

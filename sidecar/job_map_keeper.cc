@@ -9,14 +9,16 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/uptime.h"
 #include "sidecar/grpc_call.h"
-#include "sidecar/holders.h"
 #include "sidecar/job_map_writer.h"
 
 namespace gputally {
 
 JobMapKeeper::JobMapKeeper(Options options, Time now)
-    : options_(std::move(options)), valid_until_(now + options_.valid_for) {}
+    : options_(std::move(options)),
+      admin_claims_(options_.admin_namespaces, options_.own_pod),
+      valid_until_(now + options_.valid_for) {}
 
 std::vector<Pod> JobMapKeeper::AskKubelet() const try {
   std::vector<Pod> pods =
@@ -34,13 +36,33 @@ std::vector<Pod> JobMapKeeper::AskKubelet() const try {
       fmt::format("cannot ask the kubelet at {}: {}", Printable(options_.socket), error.what()));
 }
 
+// The kubelet does not say when a pod got its GPU, so a line is dated by when it first came.
+HolderLines JobMapKeeper::WithStarts(const HolderLines& lines) {
+  const std::chrono::duration<double> came = Uptime() - options_.interval / 2;
+  const std::string word = starts_ ? fmt::format(" since_boot={:.2f}", came.count()) : "";
+  Starts known = std::exchange(starts_, Starts()).value_or(Starts());
+  HolderLines dated;
+  for (const auto& [file, holders] : lines) {
+    for (const std::string& holder : holders) {
+      const std::string& start = known.try_emplace({file, holder}, word).first->second;
+      starts_->emplace(std::pair(file, holder), start);
+      dated[file].insert(holder + start);
+    }
+  }
+  return dated;
+}
+
 bool JobMapKeeper::Refresh(Time now) {
   const bool was_fresh = std::exchange(fresh_, false);
   std::set<std::string> warnings;
   try {
-    Holders holders = HoldersOf(AskKubelet());
+    const std::vector<Pod> pods = AskKubelet();
+    admin_claims_.See(pods);
+    Holders holders = HoldersOf(pods, admin_claims_);
+    HolderLines lines = WithStarts(holders.lines);
+    lines.merge(holders.unidentified);
     const auto until = std::chrono::ceil<std::chrono::seconds>(now + options_.valid_for);
-    WriteJobMap(options_.directory, holders.lines, until);
+    WriteJobMap(options_.directory, lines, until, options_.interval);
     valid_until_ = until;
     fresh_ = true;
     warnings = std::move(holders.left_out);

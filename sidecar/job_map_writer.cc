@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <grp.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -42,6 +43,16 @@ void Replace(const std::string& directory, const std::string& name, std::string_
   }
 }
 
+// On a host, only the packages' daemon may look into it. A pod has no such group, and no other
+// users.
+void MakeDirectory(const std::string& directory) {
+  if (access(directory.c_str(), F_OK) == 0) return;
+  const group* readers = getgrnam("gputally");
+  if (mkdir(directory.c_str(), readers != nullptr ? 0750 : 0755) != 0) Fail("make", directory);
+  if (readers != nullptr && chown(directory.c_str(), -1, readers->gr_gid) != 0)
+    Fail("give the group gputally", directory);
+}
+
 void RemoveAllBut(const std::string& directory, const HolderLines& kept) {
   const auto names = ListDirectory(directory);
   if (!names) Fail("list", directory);
@@ -55,13 +66,14 @@ void RemoveAllBut(const std::string& directory, const HolderLines& kept) {
 }  // namespace
 
 void WriteJobMap(const std::string& directory, const HolderLines& lines,
-                 std::chrono::sys_seconds until) {
-  if (mkdir(directory.c_str(), 0755) != 0 && errno != EEXIST) Fail("make", directory);
+                 std::chrono::sys_seconds until, std::chrono::microseconds refresh) {
+  MakeDirectory(directory);
   RemoveAllBut(directory, lines);
   for (const auto& [name, holders] : lines) {
     std::string text;
     for (const std::string& holder : holders) {
-      text += fmt::format("{} until={}\n", holder, until.time_since_epoch().count());
+      text += fmt::format("{} until={} refresh={}\n", holder, until.time_since_epoch().count(),
+                          std::chrono::duration<double>(refresh).count());
     }
     Replace(directory, name, text);
   }

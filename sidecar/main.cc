@@ -26,7 +26,6 @@ using namespace std::chrono_literals;
 
 struct Arguments {
   JobMapKeeper::Options keeper;
-  microseconds interval = 2s;
   bool once = false;
 };
 
@@ -57,7 +56,17 @@ void AddFlags(CLI::App& app, Arguments& arguments) {
   app.add_option("--own-pod", keeper.own_pod,
                  "The pod that this runs in. An answer that lacks it is not believed.")
       ->type_name("NAMESPACE/NAME");
-  AddTime(app, "--interval", arguments.interval, "How often to ask.");
+  app.add_option_function<std::string>(
+         "--admin-namespaces",
+         [&keeper](const std::string& list) {
+           keeper.admin_namespaces.clear();
+           for (const std::string_view name : Split(list, ", "))
+             keeper.admin_namespaces.emplace(name);
+         },
+         "Namespaces whose DRA claims have admin access, and so hold no GPU.")
+      ->type_name("NAME,...")
+      ->default_str(Join({keeper.admin_namespaces.begin(), keeper.admin_namespaces.end()}, ","));
+  AddTime(app, "--interval", keeper.interval, "How often to ask.");
   AddTime(app, "--timeout", keeper.timeout, "How long to wait for an answer.");
   AddTime(app, "--valid-for", keeper.valid_for, "How long an answer counts if no other follows.");
   app.add_flag("--once", arguments.once, "Ask once, and exit with 1 if that fails.");
@@ -70,10 +79,10 @@ void RefuseContradictions(const Arguments& arguments) {
     throw UsageError(
         fmt::format("--own-pod is {}, but must be NAMESPACE/NAME", Printable(keeper.own_pod)));
   }
-  if (keeper.valid_for < 2 * arguments.interval) {
+  if (keeper.valid_for < 2 * keeper.interval) {
     throw UsageError(fmt::format("--valid-for is {}, but must be at least twice --interval ({})",
                                  FormatDuration(keeper.valid_for),
-                                 FormatDuration(arguments.interval)));
+                                 FormatDuration(keeper.interval)));
   }
 }
 
@@ -109,7 +118,7 @@ int Main(int argc, char** argv) {
   umask(022);  // gputally reads the files as another user.
   JobMapKeeper keeper(arguments.keeper, system_clock::now());
   if (arguments.once) return keeper.Refresh(system_clock::now()) ? 0 : 1;
-  RefreshUntilStopped(keeper, arguments.interval);
+  RefreshUntilStopped(keeper, arguments.keeper.interval);
   return 0;
 }
 

@@ -20,9 +20,11 @@ constexpr uint32_t kContainerDevices = 2;
 constexpr uint32_t kContainerClaims = 5;
 constexpr uint32_t kDevicesResource = 1;
 constexpr uint32_t kDevicesIds = 2;
+constexpr uint32_t kClaimName = 2;
 constexpr uint32_t kClaimResources = 4;
 constexpr uint32_t kResourceDriver = 2;
 constexpr uint32_t kResourceDevice = 4;
+constexpr uint32_t kResourceShare = 5;
 
 // Every value of a field that holds text or a message.
 std::vector<Message> Repeated(Message message, uint32_t field) {
@@ -50,7 +52,8 @@ PodContainer ParseContainer(Message message) {
   for (const Message claim : Repeated(message, kContainerClaims)) {
     for (const Message resource : Repeated(claim, kClaimResources)) {
       container.devices.push_back({PodDevice::Source::kDra, Text(resource, kResourceDriver),
-                                   Text(resource, kResourceDevice)});
+                                   Text(resource, kResourceDevice), Text(claim, kClaimName),
+                                   !Text(resource, kResourceShare).empty()});
     }
   }
   return container;

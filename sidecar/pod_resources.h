@@ -15,6 +15,8 @@ struct PodDevice {
   Source source = Source::kDevicePlugin;
   std::string provider;  // A resource such as nvidia.com/gpu, or a DRA driver.
   std::string id;
+  std::string claim;    // The name of the DRA claim, in the pod's namespace.
+  bool shared = false;  // DRA has given that claim only a share of the device.
 
   bool operator==(const PodDevice&) const = default;
 };

@@ -28,6 +28,8 @@ constexpr Activity kActivities[] = {
      "Time in which the FP32 pipes worked (NVML_GPM_METRIC_FP32_UTIL)."},
     {Reading::kFp64Active, "fp64_active",
      "Time in which the FP64 pipes worked (NVML_GPM_METRIC_FP64_UTIL)."},
+    {Reading::kIntegerActive, "integer_active",
+     "Time in which the integer pipes worked (NVML_GPM_METRIC_INTEGER_UTIL)."},
     {Reading::kDramActive, "dram_active",
      "Memory bandwidth against its peak, summed over time (NVML_GPM_METRIC_DRAM_BW_UTIL)."},
 };

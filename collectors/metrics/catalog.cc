@@ -24,9 +24,9 @@ constexpr std::string_view kPreface = R"(# Metrics
 }  // namespace
 
 Catalog::Catalog(bool with_dcgm) {
-  for (const auto section :
-       {HostSection, DriverSection, GpuSection, HealthSection, LinkSection, ActivitySection,
-        MigSection, CudaSection, OwnerSection, UsageSection, SchedulerSection, ExporterSection}) {
+  for (const auto section : {HostSection, DriverSection, GpuSection, HealthSection, BoardSection,
+                             LinkSection, ActivitySection, MigSection, CudaSection, OwnerSection,
+                             UsageSection, MonthSection, SchedulerSection, ExporterSection}) {
     sections_.push_back(section());
   }
   if (with_dcgm) sections_.push_back(DcgmSection());

@@ -79,7 +79,7 @@ Series OfField(const CudaField& field) {
                     });
 }
 
-void AddInfo(const Node& node, const Gpu& gpu, const Labels& labels, FamilyBuilder& family) {
+void AddCudaInfo(const Node& node, const Gpu& gpu, const Labels& labels, FamilyBuilder& family) {
   const CudaDevice* device = node.devices().CudaDeviceOf(gpu);
   if (device == nullptr) return;
   family.Add(labels + Label{"name", device->name} +
@@ -124,10 +124,10 @@ Section CudaSection() {
       "the\n"
       "UUID. A board in MIG mode has none.",
       {Gauge("cuda_devices", "Devices that CUDA lists (cudaGetDeviceCount).", OfNode(CountDevices)),
-       Gauge("cuda_error_info", "The error that cudart gave, while it fails (cudaGetErrorName).",
+       Gauge("cuda_error_info", "CUDA's error, while it fails, by cudart's name for it.",
              {"`error`", AddError}),
        Gauge("cuda_info", "The device as CUDA names it (name, major, minor).",
-             ForEachGpu("`name`, `compute_capability`", AddInfo))}};
+             ForEachGpu("`name`, `compute_capability`", AddCudaInfo))}};
   for (const CudaField& field : kFields) {
     section.metrics.push_back(Gauge("cuda_" + std::string(field.name),
                                     fmt::format("{} ({}).", field.title, field.origin),

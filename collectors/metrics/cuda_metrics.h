@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "model/devices/cuda.h"
+#include "model/inventory/cuda.h"
 
 namespace gputally {
 

@@ -5,7 +5,7 @@
 
 #include "metrics/dcgm_rows.h"
 #include "metrics/metric.h"
-#include "model/devices/xid.h"
+#include "model/health/xid.h"
 
 namespace gputally {
 namespace {

@@ -34,6 +34,11 @@ void AddSwitchErrors(const Node& node, FamilyBuilder& family) {
   family.Add({{"severity", "nonfatal"}}, node.devices().switch_errors().other);
 }
 
+void AddRecordDoubts(const Node& node, FamilyBuilder& family) {
+  family.Add({{"reason", "unreadable"}}, node.devices().record_unreadable().empty() ? 0 : 1);
+  family.Add({{"reason", "lost"}}, node.devices().record_loss().empty() ? 0 : 1);
+}
+
 void AddLinkStates(const Node&, const Gpu& gpu, const Labels& labels, FamilyBuilder& family) {
   for (const auto& [link, tally] : gpu.links) {
     family.Add(labels + Label{"link", std::to_string(link)}, tally[kNvLinkUp]);
@@ -86,6 +91,10 @@ Section HealthSection() {
              OfGpu([](const Gpu& gpu) -> Number { return gpu.healthy(); })),
        Gauge("gpu_unhealthy_reason", "One series for each reason that the GPU is not healthy.",
              ForEachGpu(Choices("reason", NamesOf(kReasons)), AddUnhealthyReasons)),
+       Gauge("health_record_in_doubt",
+             "Whether the record of faults and drains cannot be read, or may have lost some. The "
+             "node is then never called fit.",
+             {"`reason`: unreadable, lost; no `gpu` or `uuid`", AddRecordDoubts}),
        Counter("gpu_xid_events_total",
                "Xids by their cause. Present from 0, so that increase() sees the first.",
                ForEachGpu(Choices("cause", NamesOf(kXidCauses)), AddXidEvents)),

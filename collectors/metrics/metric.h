@@ -65,12 +65,14 @@ Section ExporterSection();
 Section DriverSection();
 Section GpuSection();
 Section HealthSection();
+Section BoardSection();
 Section LinkSection();
 Section ActivitySection();
 Section MigSection();
 Section CudaSection();
 Section OwnerSection();
 Section UsageSection();
+Section MonthSection();
 Section SchedulerSection();
 Section DcgmSection();
 

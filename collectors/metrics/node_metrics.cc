@@ -39,6 +39,13 @@ void AddDriverStatus(const Node& node, FamilyBuilder& family) {
   family.Add({{"status", std::string(NameOf(node.devices().driver().status))}}, 1);
 }
 
+void AddRecordStart(const Node& node, FamilyBuilder& family) {
+  const std::optional<RecordId>& record = node.host().record();
+  if (!record) return;
+  family.Add({{"record", record->id}, {"cause", std::string(NameOf(record->cause))}},
+             UnixSeconds(record->start));
+}
+
 }  // namespace
 
 Section HostSection() {
@@ -104,6 +111,14 @@ Section ExporterSection() {
              OfSource([](const SourceState& state) {
                return state.last_success ? Number(UnixSeconds(*state.last_success)) : std::nullopt;
              })),
+       Gauge("record_start_timestamp_seconds",
+             "When the current record, an unbroken history of usage in the store, began, and why.",
+             {"`record`: its id; `cause`: see [records](store.md#records)", AddRecordStart}),
+       Gauge(
+           "names_withheld",
+           "1 if this client is not trusted, and so gets no names and no owner_, usage_ or month_ "
+           "series; else 0.",
+           OfNode([](const Node& node) -> Number { return !node.audience().sees_all(); })),
        Counter("log_dropped_lines_total", "Log lines that were dropped because nobody read stderr.",
                OfNode(Process<&ProcessStats::dropped_log_lines>)),
        Unprefixed(Counter("process_cpu_seconds_total", "User and system CPU time.",

@@ -1,7 +1,7 @@
 // Who uses the devices, and what the scheduler has handed out.
 
 #include "metrics/metric.h"
-#include "model/gpu_state.h"
+#include "model/assessment.h"
 
 namespace gputally {
 namespace {
@@ -46,8 +46,8 @@ Series OfUsage(double Amounts::* part) {
 }
 
 void AddState(const Node& node, const Gpu& gpu, const Labels& labels, FamilyBuilder& family) {
-  if (const std::optional<GpuState> state = StateOf(node, gpu))
-    family.Add(labels + Label{"state", std::string(NameOf(*state))}, 1);
+  if (const std::string_view state = Assess(node, gpu).metric_state; !state.empty())
+    family.Add(labels + Label{"state", std::string(state)}, 1);
 }
 
 Series OfTotals(Number Accounting::GpuTotals::* part) {
@@ -133,15 +133,17 @@ Section UsageSection() {
   return {
       "Usage",
       "The `usage_` counters are the whole node's, with those of the labels `user`, `account`,\n"
-      "`namespace` and `mig_profile` that apply. They never reset. See\n"
-      "[Billing from Prometheus](billing.md), and for the states [Usage](usage.md#stalled-gpus).",
+      "`namespace` and `mig_profile` that apply. They go on across restarts, and are for graphs;\n"
+      "[bills](billing.md) come from the months. For the states see "
+      "[Usage](usage.md#stalled-gpus).",
       {Counter("usage_held_seconds_total",
                "Held time. With `mig_profile` it is that of MIG instances, not of whole GPUs.",
                OfUsage(&Amounts::held)),
        Counter("usage_busy_seconds_total", "Busy time of whole GPUs.", OfUsage(&Amounts::busy)),
        Counter("usage_energy_joules_total", "Energy of whole GPUs.", OfUsage(&Amounts::joules)),
        Gauge("gpu_state", "What is being made of the GPU. Absent if that cannot be told.",
-             ForEachGpu(Choices("state", NamesOf(kGpuStates)), AddState)),
+             ForEachGpu(Choices("state", {std::begin(kMetricStates), std::end(kMetricStates)}),
+                        AddState)),
        Counter("gpu_stalled_seconds_total",
                "Busy time in which a kernel ran but computed nothing and moved no data. It needs "
                "GPM.",

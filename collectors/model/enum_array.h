@@ -20,6 +20,7 @@ class EnumArray {
 
   T& operator[](Enum key) { return values_[static_cast<size_t>(key)]; }
   const T& operator[](Enum key) const { return values_[static_cast<size_t>(key)]; }
+  bool operator==(const EnumArray&) const = default;
 
  private:
   std::array<T, kSize> values_{};

@@ -17,6 +17,12 @@ struct Moment {
   WallTime wall;
 
   WallTime WallAt(Time time) const { return wall + std::chrono::round<Duration>(time - steady); }
+  Time SteadyAt(WallTime time) const { return steady + (time - wall); }
+};
+
+struct Interval {
+  WallTime from;
+  WallTime to;
 };
 
 constexpr double Seconds(std::chrono::duration<double> duration) { return duration.count(); }

@@ -38,10 +38,10 @@ ControlClient::ControlClient(const std::string& configured_path) {
 
 std::string ControlClient::Ask(const std::vector<std::string>& words) {
   Send(words);
-  const std::optional<Reply> reply = Receive(Clock::now() + kPatience);
+  const std::optional<Reply> reply = Receive(Clock::now() + kReplyTimeout);
   if (!reply) {
-    throw std::runtime_error(
-        fmt::format("the daemon at {} did not answer within {}", path_, FormatDuration(kPatience)));
+    throw std::runtime_error(fmt::format("the daemon at {} did not answer within {}", path_,
+                                         FormatDuration(kReplyTimeout)));
   }
   return reply->text;
 }

@@ -26,7 +26,7 @@ class Refusal : public std::runtime_error {
 // would break the line, and Refusal.
 class ControlClient {
  public:
-  static constexpr Duration kPatience = std::chrono::seconds(45);
+  static constexpr Duration kReplyTimeout = std::chrono::seconds(45);
 
   struct Reply {
     bool is_final = true;  // False for "waiting".

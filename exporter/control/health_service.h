@@ -1,42 +1,52 @@
 #pragma once
 
 #include <functional>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "control/protocol.h"
 #include "control/server.h"
-#include "model/devices/verdict.h"
+#include "model/health/verdict.h"
+#include "store/store_client.h"
 #include "supervisor/supervisor.h"
 
 namespace gputally {
 
-// Answers the requests about the GPUs' health. Each throws std::runtime_error to refuse; those that
-// return nothing reply later, through the server.
+// Answers the requests about the GPUs' health. Each throws std::runtime_error to refuse.
 class HealthService {
  public:
-  HealthService(Supervisor& supervisor, ControlServer& server, std::function<void()> on_change)
-      : supervisor_(supervisor), server_(server), on_change_(std::move(on_change)) {}
+  HealthService(EventLoop& loop, Supervisor& supervisor, StoreClient& store, ControlServer& server,
+                std::function<void()> on_change)
+      : loop_(loop),
+        supervisor_(supervisor),
+        store_(store),
+        server_(server),
+        on_change_(std::move(on_change)) {}
 
-  // `gpu` is empty for the whole node.
-  std::string Check(std::string_view gpu);
-  void Events(const Caller& caller, const EventQuery& query);
-  void Drain(const Caller& caller, std::string_view gpu, std::string_view reason);
-  // `gpu` may be "all".
-  void ClearFault(const Caller& caller, std::string_view gpu, bool explain);
+  ControlReply Check(const Caller& caller, Words words);
+  ControlReply Drain(const Caller& caller, Words words);
+  ControlReply ClearFault(const Caller& caller, Words words);
+  ControlReply AcceptWeak(const Caller& caller, Words words);
+  ControlReply TakeTestResult(const Caller& caller, Words words);
 
  private:
-  const Gpu& GpuNamed(std::string_view name) const;
-  void ReplyAfterSaving(const Caller& caller, std::vector<std::string> sentences, bool explain);
+  // What a change has come to.
+  struct Outcome {
+    std::vector<std::string> sentences;
+    bool complete = true;
+  };
 
+  void Describe(const Devices::Clearance& clearance, Outcome& outcome) const;
+  const Gpu& GpuNamed(std::string_view name) const;
+  ControlReply ReplyAfterSaving(const Caller& caller, Outcome outcome, bool explain);
+
+  EventLoop& loop_;
   Supervisor& supervisor_;
+  StoreClient& store_;
   ControlServer& server_;
   std::function<void()> on_change_;
 };
-
-// What `gputally check` prints and /-/check serves: one line, safe for a terminal.
-std::string CheckLine(const Verdict& verdict);
 
 }  // namespace gputally

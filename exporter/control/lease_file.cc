@@ -11,8 +11,8 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "record/json.h"
 #include "sources/host/host.h"
-#include "store/owner_json.h"
 
 namespace gputally {
 namespace {

@@ -9,10 +9,10 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/proc_stat.h"
 #include "base/text.h"
 #include "control/limits.h"
 #include "control/refusal.h"
-#include "sources/host/proc_stat.h"
 
 namespace gputally {
 namespace {
@@ -62,15 +62,17 @@ void LeaseService::Followed::Follow(EventLoop& loop, ProcessHandle handle, Event
 }
 
 LeaseService::LeaseService(EventLoop& loop, Supervisor& supervisor, ControlServer& server,
-                           const OwnerPaths& paths, std::function<void()> on_change)
+                           const OwnerPaths& paths, bool hides_users,
+                           std::function<void()> on_change)
     : loop_(loop),
       supervisor_(supervisor),
       scheduler_(supervisor.node().scheduler()),
       server_(server),
+      hides_users_(hides_users),
       on_change_(std::move(on_change)),
       file_(loop, server.path() + ".leases", [this] { return Records(); }),
       resolver_(std::make_shared<OwnerResolver>(WithOwnProc(paths),
-                                                OwnerTiming{.patience = kWaitForName})),
+                                                OwnerTiming{.wait_limit = kWaitForName})),
       workers_(16, kMaxUnidentified),
       identification_(loop, [this] { IdentifyCallers(); }),
       decision_(loop, [this] { Decide(); }),
@@ -89,7 +91,7 @@ void LeaseService::Restore() {
     ProcessHandle process = Reopen(lease.process);
     if (!process) continue;
     Hold(lease.process.pid, std::move(process));
-    scheduler_.RestoreLease(std::move(lease), Clock::now());
+    scheduler_.RestoreLease(std::move(lease), loop_.now());
   }
   std::erase_if(records.waiting, [](const ProcessId& waiting) { return !Reopen(waiting); });
   for (const ProcessId& waiting : records.waiting) scheduler_.KeepPlace(waiting);
@@ -115,7 +117,7 @@ void LeaseService::Request(const Caller& caller, std::string pool, JobRequest jo
       });
   scheduler_.Apply(
       {caller.connection, caller.pid, caller.uid, std::move(pool), std::move(job), wait},
-      Clock::now());
+      loop_.now());
   unidentified_.push_back(caller);
   IdentifyCallers();
 }
@@ -168,7 +170,7 @@ void LeaseService::Decide() {
   const LeaseLimits limits{budget.leases_of_a_user, budget.leases};
   const Node& node = supervisor_.node();
   for (const Decision& decision :
-       scheduler_.Decide(node.devices(), limits, Clock::now(), SurroundingsOf(node))) {
+       scheduler_.Decide(node.devices(), limits, loop_.now(), SurroundingsOf(node))) {
     const Application& application = decision.application;
     const bool granted = decision.kind == Decision::Kind::kGranted;
     const bool waits = decision.kind == Decision::Kind::kWaits;
@@ -192,8 +194,11 @@ void LeaseService::Decide() {
 
 std::string LeaseService::ReplyTo(const Decision& decision, const LeaseLimits& limits) const {
   const auto explanation = [&] {
-    return ExplainRefusal(supervisor_.node(), *scheduler_.FindPool(decision.application.pool),
-                          decision.application.job, decision.placement);
+    const bool sees_all = !hides_users_ || Caller{.uid = decision.application.uid}.IsOperator();
+    const Node& node = supervisor_.node();
+    return ExplainRefusal(node, sees_all ? node.audience() : Audience::Strangers(),
+                          *scheduler_.FindPool(decision.application.pool), decision.application.job,
+                          decision.placement);
   };
   switch (decision.kind) {
     case Decision::Kind::kGranted:
@@ -214,7 +219,9 @@ std::string LeaseService::ReplyTo(const Decision& decision, const LeaseLimits& l
     uuids.push_back(gpu->identity.uuid);
     numbers.push_back(std::to_string(gpu->number));
   }
-  return fmt::format("ok {} {}", Join(uuids, ","), Join(numbers, ","));
+  // A test also learns why it did not get the others.
+  return fmt::format("ok {} {}{}", Join(uuids, ","), Join(numbers, ","),
+                     decision.application.job.is_test ? " " + explanation() : "");
 }
 
 void LeaseService::Hold(int pid, ProcessHandle process) {
@@ -223,7 +230,7 @@ void LeaseService::Hold(int pid, ProcessHandle process) {
 
 void LeaseService::EndLease(int pid) {
   holders_.erase(pid);
-  scheduler_.EndLease(pid, Clock::now());
+  scheduler_.EndLease(pid, loop_.now());
   file_.Write();
   decision_.Within({});
 }

@@ -13,7 +13,7 @@
 #include "base/workers.h"
 #include "control/lease_writer.h"
 #include "control/server.h"
-#include "sources/owners/resolver.h"
+#include "sampler/owners/resolver.h"
 #include "supervisor/supervisor.h"
 
 namespace gputally {
@@ -25,7 +25,7 @@ class LeaseService {
   // From the file beside the server's socket, takes up the leases and the places in the queue of
   // the processes that still run.
   LeaseService(EventLoop& loop, Supervisor& supervisor, ControlServer& server,
-               const OwnerPaths& paths, std::function<void()> on_change);
+               const OwnerPaths& paths, bool hides_users, std::function<void()> on_change);
 
   // The reply comes later, through the server. Throws std::runtime_error to refuse at once.
   void Request(const Caller& caller, std::string pool, JobRequest job, bool wait);
@@ -55,6 +55,7 @@ class LeaseService {
   Supervisor& supervisor_;
   Scheduler& scheduler_;
   ControlServer& server_;
+  bool hides_users_;  // From each other.
   std::function<void()> on_change_;
   LeaseWriter file_;
   std::shared_ptr<OwnerResolver> resolver_;

@@ -10,6 +10,8 @@
 
 namespace gputally {
 
+std::string QuotedWord(std::string_view word) { return "'" + Printable(word, 80) + "'"; }
+
 std::vector<std::string> SplitRefusal(std::string_view text) {
   std::vector<std::string> parts;
   for (size_t end = 0; (end = text.find(kGpuReasonMark)) != std::string_view::npos;) {
@@ -18,6 +20,17 @@ std::vector<std::string> SplitRefusal(std::string_view text) {
   }
   parts.emplace_back(text);
   return parts;
+}
+
+std::string CheckLine(const Verdict& verdict) { return Printable(verdict.Line(), 1000); }
+
+Verdict ParseCheckLine(std::string_view line) {
+  for (const Verdict::Kind kind :
+       {Verdict::Kind::kFit, Verdict::Kind::kUnfit, Verdict::Kind::kCannotTell}) {
+    const std::string start = Verdict{kind}.Line();
+    if (line.starts_with(start)) return {kind, std::string(line.substr(start.size()))};
+  }
+  return {.why = std::string(line)};
 }
 
 Duration ParseRequestDuration(std::string_view text) {

@@ -9,16 +9,15 @@
 namespace gputally {
 namespace {
 
-// Any user may ask, so it names no more than the metrics do.
-std::string ExplainGivenAway(const Node& node, const Owner& holder) {
-  const Owner shown = node.accounting().Published(holder);
+std::string ExplainGivenAway(const Audience& audience, const Owner& holder) {
+  const Owner shown = audience.Shown(holder);
   if (!shown.slurm_job.empty()) return "allocated to Slurm job " + Printable(shown.slurm_job);
   if (!holder.slurm_job.empty()) return "allocated to a Slurm job";
   if (!shown.pod.empty()) return "allocated to pod " + Printable(shown.pod);
   return holder.pod.empty() ? "allocated in the job map" : "allocated to a pod";
 }
 
-std::string Explain(const Node& node, const Rejection& rejection) {
+std::string Explain(const Audience& audience, const Rejection& rejection) {
   switch (rejection.obstacle) {
     case Obstacle::kNotVisible:
       return "not in CUDA_VISIBLE_DEVICES";
@@ -38,7 +37,7 @@ std::string Explain(const Node& node, const Rejection& rejection) {
     case Obstacle::kLeasedExclusively:
       return "leased exclusively";
     case Obstacle::kGivenAway:
-      return ExplainGivenAway(node, rejection.holder);
+      return ExplainGivenAway(audience, rejection.holder);
     case Obstacle::kInUse:
       return "in use by a lease or a process";
     case Obstacle::kMemoryTaken:
@@ -56,16 +55,17 @@ std::string DriverNote(const Node& node) {
 
 }  // namespace
 
-std::string ExplainRefusal(const Node& node, const Pool& pool, const JobRequest& request,
-                           const Placement& placement) {
+std::string ExplainRefusal(const Node& node, const Audience& audience, const Pool& pool,
+                           const JobRequest& request, const Placement& placement) {
   if (pool.devices().empty()) return ExplainEmpty(node, pool);
   std::string text = fmt::format("pool {} has {} suitable GPU{}, and the job needs {}", pool.name(),
                                  placement.suitable.size(),
                                  placement.suitable.size() == 1 ? "" : "s", request.gpus);
   text += DriverNote(node);
   for (const Rejection& rejection : placement.rejections) {
-    text +=
-        fmt::format("{}{}: {}", kGpuReasonMark, rejection.gpu->number, Explain(node, rejection));
+    if (request.is_test && rejection.obstacle == Obstacle::kNotVisible) continue;
+    text += fmt::format("{}{}: {}", kGpuReasonMark, rejection.gpu->number,
+                        Explain(audience, rejection));
   }
   return text;
 }

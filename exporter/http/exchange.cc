@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <strings.h>
 
+#include <algorithm>
 #include <chrono>
 #include <string>
 #include <utility>
@@ -59,8 +60,24 @@ std::string_view Exchange::path() const {
 
 std::string_view Exchange::client() const { return mg_get_request_info(connection_)->remote_addr; }
 
+std::vector<std::string> Exchange::parameters() const {
+  std::vector<std::string> all;
+  for (const std::string_view text :
+       Split(View(mg_get_request_info(connection_)->query_string), "&")) {
+    std::string& decoded = all.emplace_back(text.size() + 1, '\0');
+    decoded.resize(
+        std::max(0, mg_url_decode(text.data(), static_cast<int>(text.size()), decoded.data(),
+                                  static_cast<int>(decoded.size()), /*is_form_url_encoded=*/1)));
+  }
+  return all;
+}
+
 std::string_view Exchange::header(const char* name) const {
   return View(mg_get_header(connection_, name));
+}
+
+bool Exchange::has_certificate() const {
+  return mg_get_request_info(connection_)->client_cert != nullptr;
 }
 
 bool Exchange::has_body() const {

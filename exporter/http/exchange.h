@@ -1,6 +1,8 @@
 #pragma once
 
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "http/response.h"
 
@@ -19,9 +21,13 @@ class Exchange {
   std::string_view method() const;
   std::string_view path() const;
   std::string_view client() const;
+  // Those of the query, each decoded: "by=user".
+  std::vector<std::string> parameters() const;
   // Empty if there is none.
   std::string_view header(const char* name) const;
   bool has_body() const;
+  // The handshake has verified it.
+  bool has_certificate() const;
 
   // `more_headers` is whole lines. False if the client left or was too slow to take it all.
   bool Send(const Response& response, std::string_view more_headers) const;

@@ -37,7 +37,7 @@ std::shared_ptr<const Document> MakePage(std::string body, std::string_view styl
   return MakeDocument(
       "text/html; charset=utf-8", std::move(body),
       fmt::format("Content-Security-Policy: default-src 'none'; style-src {}; script-src {}; "
-                  "img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'\r\n",
+                  "img-src data:; connect-src 'self'; base-uri 'none'; form-action 'self'\r\n",
                   SourceFor(style), SourceFor(script)));
 }
 

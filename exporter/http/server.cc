@@ -13,16 +13,18 @@
 #include <utility>
 
 #include "base/log.h"
+#include "base/log_throttle.h"
 #include "base/signals_blocked.h"
 #include "base/text.h"
+#include "base/usage_error.h"
 #include "http/allow_list.h"
-#include "http/client_log.h"
 #include "http/exchange.h"
 #include "http/handshake.h"
 #include "http/listen_address.h"
 #include "http/live_web_config.h"
 #include "http/passwords.h"
 #include "http/sockets.h"
+#include "http/trust.h"
 
 namespace gputally {
 namespace {
@@ -73,6 +75,7 @@ class HttpServer::State {
   State(const HttpOptions& options, Handler handler)
       : handler_(std::move(handler)),
         address_(ReadListenAddress(options.listen_address)),
+        trust_(options.trusted, options.token_file),
         config_(options.web_config_file),
         tls_(config_.Current()->tls) {
     const std::string access_list = AccessControlList(options.allow);
@@ -101,9 +104,9 @@ class HttpServer::State {
   // CivetWeb carries on if a thread cannot be started: with fewer workers, which it logs, or
   // without the thread that accepts connections, which it does not.
   bool AllThreadsStarted() {
-    constexpr std::chrono::seconds kPatience(10);
+    constexpr std::chrono::seconds kStartTimeout(10);
     return !start_error_.starts_with("Cannot start worker") &&
-           accepting_.get_future().wait_for(kPatience) == std::future_status::ready;
+           accepting_.get_future().wait_for(kStartTimeout) == std::future_status::ready;
   }
 
   void ShutSockets() const {
@@ -175,15 +178,19 @@ class HttpServer::State {
     address_.port = static_cast<uint16_t>(bound.port);
   }
 
+  void WarnOfClient(std::string_view message) {
+    client_log_.Warning(LogThrottle::Clock::now(), "http: {}", message);
+  }
+
   // The reason for a failure to start reaches only CivetWeb's log.
   void OnLogMessage(std::string_view message) {
     constexpr std::string_view kHandshake = "sslize error";
     if (std::this_thread::get_id() == starter_) {
       if (start_error_.empty()) start_error_ = message;
     } else if (message.starts_with(kHandshake)) {
-      client_log_.Warn(fmt::format("a TLS handshake failed{}", message.substr(kHandshake.size())));
+      WarnOfClient(fmt::format("a TLS handshake failed{}", message.substr(kHandshake.size())));
     } else {
-      client_log_.Warn(message);
+      WarnOfClient(message);
     }
   }
 
@@ -193,7 +200,7 @@ class HttpServer::State {
     std::string headers = config->headers;
     const Response response = Answer(exchange, *config, headers);
     if (!exchange.Send(response, headers)) {
-      client_log_.Warn(fmt::format("{} did not read its whole answer", exchange.client()));
+      WarnOfClient(fmt::format("{} did not read its whole answer", exchange.client()));
     }
   }
 
@@ -205,18 +212,30 @@ class HttpServer::State {
     const auto verdict = passwords_.Check(users, authorization, client);
     if (verdict == PasswordChecker::Verdict::kRight) return std::nullopt;
     if (verdict == PasswordChecker::Verdict::kBusy) {
-      client_log_.Warn(client + " was turned away: too many passwords wait to be checked");
+      WarnOfClient(client + " was turned away: too many passwords wait to be checked");
       headers += "Retry-After: 1\r\n";
       return TextResponse(429, "Too many passwords wait to be checked.");
     }
-    if (!authorization.empty()) client_log_.Warn(client + " gave a wrong user name or password");
+    if (!authorization.empty()) WarnOfClient(client + " gave a wrong user name or password");
     headers += "WWW-Authenticate: Basic realm=\"gputally\"\r\n";
     return TextResponse(401, "A valid user name and password are required.");
   }
 
+  // For a client that has passed the check of its password, if there are passwords.
+  bool IsTrusted(const Exchange& exchange, const WebConfig& config) {
+    if (!config.users.empty() || exchange.has_certificate() || trust_.ByAddress(exchange))
+      return true;
+    try {
+      return trust_.ByToken(exchange);
+    } catch (const UsageError& error) {
+      WarnOfClient(error.what());
+      return false;
+    }
+  }
+
   Response Answer(const Exchange& exchange, const WebConfig& config, std::string& headers) {
     if (!limiter_.Admit(config.rate_limit, RateLimiter::Clock::now())) {
-      client_log_.Warn(fmt::format("{} was turned away by rate_limit", exchange.client()));
+      WarnOfClient(fmt::format("{} was turned away by rate_limit", exchange.client()));
       return TextResponse(429, "Too many requests.");
     }
     if (auto refusal = CheckPassword(exchange, config.users, headers)) return std::move(*refusal);
@@ -226,12 +245,12 @@ class HttpServer::State {
     }
     if (exchange.has_body()) return TextResponse(413, "A request must have no body.");
     try {
-      Response response = handler_(exchange.path());
+      Response response = handler_(
+          {exchange.path(), exchange.client(), IsTrusted(exchange, config), exchange.parameters()});
       if (!response.document) throw std::logic_error("there is no document");
       return response;
     } catch (const std::exception& error) {
-      client_log_.Warn(
-          fmt::format("cannot answer {}: {}", Printable(exchange.path()), error.what()));
+      WarnOfClient(fmt::format("cannot answer {}: {}", Printable(exchange.path()), error.what()));
       return TextResponse(500, "The request failed; the exporter's log says why.");
     }
   }
@@ -239,11 +258,12 @@ class HttpServer::State {
   const Handler handler_;
   const std::thread::id starter_ = std::this_thread::get_id();
   ListenAddress address_;
+  const Trust trust_;
   LiveWebConfig config_;
   const bool tls_;
   RateLimiter limiter_;
   PasswordChecker passwords_;
-  ClientLog client_log_;
+  LogThrottle client_log_{kClientLinesPerMinute, std::chrono::minutes(1)};
   std::string start_error_;
   std::promise<void> accepting_;
   mg_context* context_ = nullptr;
@@ -252,6 +272,7 @@ class HttpServer::State {
 void CheckHttpOptions(const HttpOptions& options) {
   ReadListenAddress(options.listen_address);
   AccessControlList(options.allow);
+  const Trust trust(options.trusted, options.token_file);
   const LiveWebConfig config(options.web_config_file);
 }
 

@@ -9,6 +9,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <filesystem>
 #include <system_error>
 
 #include "base/log.h"
@@ -142,6 +143,11 @@ void ChildProcess::Reap() {
   escalation_.Cancel();
   const OnExit on_exit = std::move(on_exit_);
   on_exit(DescribeExit(status));
+}
+
+std::string BesideThisBinary(const std::string& name) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(name);
 }
 
 std::vector<std::string> Environment(std::string_view without) {

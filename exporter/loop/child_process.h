@@ -56,6 +56,9 @@ class ChildProcess {
   bool terminated_ = false;
 };
 
+// The path of a program that is installed in the same directory as this one.
+std::string BesideThisBinary(const std::string& name);
+
 // This process's environment, as "NAME=value", less one variable.
 std::vector<std::string> Environment(std::string_view without = "");
 

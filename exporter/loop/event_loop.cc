@@ -69,7 +69,7 @@ void EventLoop::Timer::At(Time time) {
 }
 
 void EventLoop::Timer::Within(Duration delay) {
-  const Time time = Clock::now() + delay;
+  const Time time = loop_.now() + delay;
   if (!entry_ || time < (*entry_)->first) At(time);
 }
 
@@ -78,8 +78,9 @@ void EventLoop::Timer::Cancel() {
   entry_.reset();
 }
 
-EventLoop::EventLoop()
-    : epoll_(Checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")),
+EventLoop::EventLoop(std::function<Moment()> clock)
+    : clock_(std::move(clock)),
+      epoll_(Checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1")),
       inbox_(std::make_shared<Inbox>()) {
   inbox_watch_.emplace(*this, inbox_->wake_up.get(), EPOLLIN, [this](uint32_t) {
     for (const Task& task : inbox_->Take()) Guarded(task);
@@ -97,11 +98,11 @@ std::function<void(EventLoop::Task)> EventLoop::Poster() const {
 }
 
 void EventLoop::RunUntil(const std::function<bool()>& done, Time deadline) {
-  while (!done() && Clock::now() < deadline) {
-    const Time now = Clock::now();
+  while (!done() && now() < deadline) {
+    const Time start = now();
     const Time wake = std::min({timers_.empty() ? Time::max() : timers_.begin()->first, deadline,
-                                now + std::chrono::hours(1)});
-    const auto wait = std::chrono::ceil<std::chrono::milliseconds>(std::max(wake, now) - now);
+                                start + std::chrono::hours(1)});
+    const auto wait = std::chrono::ceil<std::chrono::milliseconds>(std::max(wake, start) - start);
     epoll_event events[64];
     const int count =
         epoll_wait(epoll_.get(), events, std::size(events), static_cast<int>(wait.count()));
@@ -120,8 +121,8 @@ void EventLoop::RunUntil(const std::function<bool()>& done, Time deadline) {
 }
 
 void EventLoop::FireTimers() {
-  const Time now = Clock::now();
-  while (!timers_.empty() && timers_.begin()->first <= now) {
+  const Time start = now();
+  while (!timers_.empty() && timers_.begin()->first <= start) {
     Timer& timer = *timers_.begin()->second;
     timer.Cancel();
     const Task callback = timer.callback_;

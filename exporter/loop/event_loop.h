@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/unique_fd.h"
+#include "loop/now.h"
 #include "model/time.h"
 
 namespace gputally {
@@ -43,7 +44,7 @@ class EventLoop {
     ~Timer() { Cancel(); }
 
     void At(Time time);
-    void After(Duration delay) { At(Clock::now() + delay); }
+    void After(Duration delay) { At(loop_.now() + delay); }
     // Leaves it alone if it is set to fire sooner.
     void Within(Duration delay);
     void Cancel();
@@ -56,7 +57,12 @@ class EventLoop {
     std::optional<std::multimap<Time, Timer*>::iterator> entry_;
   };
 
-  EventLoop();
+  // `clock` must be thread-safe.
+  explicit EventLoop(std::function<Moment()> clock = Now);
+
+  // The time, for all that runs on the loop. Any thread may ask.
+  Moment moment() const { return clock_(); }
+  Time now() const { return clock_().steady; }
 
   // A way for any thread to have a task run on the loop. It may outlive the loop.
   std::function<void(Task)> Poster() const;
@@ -68,6 +74,7 @@ class EventLoop {
 
   void FireTimers();
 
+  std::function<Moment()> clock_;
   UniqueFd epoll_;
   uint64_t next_id_ = 0;
   std::map<uint64_t, std::shared_ptr<std::function<void(uint32_t)>>> callbacks_;

@@ -3,7 +3,8 @@
 #include <vector>
 
 #include "base/text.h"
-#include "model/standing.h"
+#include "model/assessment.h"
+#include "model/health/verdict.h"
 #include "overview/sections.h"
 #include "overview/widgets.h"
 
@@ -32,8 +33,16 @@ Html DriverBanner(const Node& node) {
                                               term.name, term.meaning, term.remedy, driver.detail));
 }
 
+Html RecordBanner(const Node& node) {
+  const std::string doubt = DoubtAboutRecord(node.devices());
+  if (doubt.empty() || node.devices().awaits_record()) return {};
+  return Html(
+      R"(<p class="note banner warn" id="record"><b>Cannot tell whether this node is fit:</b> {}</p>)",
+      Commands(doubt));
+}
+
 // "ada", or "ada +2".
-Html Holders(const Node& node, const Gpu& gpu) {
+Html FirstHolder(const Node& node, const Gpu& gpu) {
   std::vector<std::string> names;
   std::set<std::string> seen;
   for (const auto* entry : OwnersOn(node, gpu)) {
@@ -52,26 +61,34 @@ Html Chips(const Node& node) {
   Html chips;
   std::vector<std::string> free;
   size_t sick = 0;
+  size_t weak = 0;
+  bool some_are_unknown = false;
   for (const Gpu* gpu : gpus) {
-    const Standing standing = StandingOf(node, *gpu);
-    if (standing == Standing::kFree) free.push_back(std::to_string(gpu->number));
-    if (IsSick(standing)) ++sick;
+    const DisplayState state = Assess(node, *gpu).display;
+    if (state == DisplayState::kFree) free.push_back(std::to_string(gpu->number));
+    if (IsSick(state)) ++sick;
+    if (!node.devices().WeaknessesOf(*gpu).empty()) ++weak;
+    some_are_unknown |= state == DisplayState::kUnknown;
     chips += Html(R"(<a class="chip {0}" href="#gpu-{1}" data-key="{1}" title="{2}">)"
                   "<b>{1}</b> <span>{3}</span><small>{4}</small></a>",
-                  ToneOf(standing), gpu->number, TermOf(standing).meaning, TitleOf(standing),
-                  Holders(node, *gpu));
+                  ToneOf(state), gpu->number, TermOf(state).meaning, TitleOf(state),
+                  FirstHolder(node, *gpu));
   }
   const bool reads = node.devices().driver_up();
-  const Html summary = !reads         ? Html("Which GPUs are free is not known now")
+  const Html summary = !reads || (free.empty() && some_are_unknown)
+                           ? Html("Which GPUs are free is not known now")
                        : free.empty() ? Html("No GPU is free")
                                       : Html("Free: GPU {}", Join(free, ", "));
-  return Html(
-      R"(<section class="card" id="glance"><div class="pair"><h2>{}</h2>)"
-      R"(<span id="healthy" class="{}">{}</span></div><nav>{}</nav></section>)",
-      summary, sick > 0 ? "bad" : "dim",
-      reads ? Html("{} of {} healthy", std::ranges::count_if(gpus, &Gpu::healthy), gpus.size())
-            : Html(),
-      chips);
+  return Html(R"(<section class="card" id="glance"><div class="pair"><h2>{}</h2>)"
+              R"(<span id="healthy" class="{}">{}</span></div><nav>{}</nav></section>)",
+              summary,
+              sick > 0   ? "bad"
+              : weak > 0 ? "warn"
+                         : "dim",
+              reads ? Html("{} of {} healthy{}", std::ranges::count_if(gpus, &Gpu::healthy),
+                           gpus.size(), weak > 0 ? Html(", {} weak", weak) : Html())
+                    : Html(),
+              chips);
 }
 
 // What has struck several GPUs, such as a dead fabric, is told once.
@@ -106,7 +123,7 @@ Html Troubles(const Node& node, WallTime now) {
         R"(<p class="note banner trouble {}" data-key="{} {}"><b>GPU {}: {}</b> since {}. {} )"
         "<em>{}</em>{}</p>",
         trouble.title == NameOf(Reason::kDrained) ? "warn" : "bad", which, trouble.title, which,
-        trouble.title, SinceText(trouble.since, now), trouble.explanation, trouble.remedy,
+        trouble.title, SinceText(trouble.since, now), trouble.explanation, Commands(trouble.remedy),
         trouble.owners.empty() ? Html()
                                : Html("<small>On it then: {}</small>", Who(trouble.owners)));
   }
@@ -116,7 +133,7 @@ Html Troubles(const Node& node, WallTime now) {
 }  // namespace
 
 Html Glance(const Node& node, WallTime now) {
-  return Html("{}{}{}", DriverBanner(node), Chips(node), Troubles(node, now));
+  return Html("{}{}{}{}", DriverBanner(node), RecordBanner(node), Chips(node), Troubles(node, now));
 }
 
 std::string Headline(const Node& node) {
@@ -124,8 +141,8 @@ std::string Headline(const Node& node) {
   if (DriverHasFailed(node)) return fmt::format("Driver: {}", NameOf(driver));
   std::vector<std::string> sick;
   for (const Gpu* gpu : node.devices().AllGpus()) {
-    if (const Standing standing = StandingOf(node, *gpu); IsSick(standing))
-      sick.push_back(fmt::format("GPU {} {}", gpu->number, NameOf(standing)));
+    if (const DisplayState state = Assess(node, *gpu).display; IsSick(state))
+      sick.push_back(fmt::format("GPU {} {}", gpu->number, NameOf(state)));
   }
   if (!sick.empty())
     return sick.size() == 1 ? sick.front() : fmt::format("{} unhealthy", sick.size());

@@ -21,4 +21,9 @@ Html RecentEvents(const History& history);
 Html Pools(const Node& node);
 Html CudaProperties(const Node& node);
 
+// For the page that finds jobs too. `up` leads from the page to the root.
+Html ReceiptBody(const RecentJob& receipt);
+Html JobSearch(std::string_view query, std::string_view up);
+Html FoundJobsCards(const FoundJobs& found, std::string_view up);
+
 }  // namespace gputally

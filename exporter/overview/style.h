@@ -18,7 +18,7 @@ inline constexpr std::string_view kOverviewStyle = R"css(
 * { box-sizing: border-box; margin: 0; padding: 0; min-width: 0 }
 body { max-width: 1500px; margin: auto; padding: 16px clamp(10px, 2vw, 24px);
   background: var(--page); color: var(--text); font: 14px/1.4 system-ui, sans-serif;
-  font-variant-numeric: tabular-nums; overflow-wrap: anywhere }
+  font-variant-numeric: tabular-nums; overflow-wrap: break-word }
 a { color: var(--accent) }
 h1 { font-size: 22px }
 h2 { font-size: 15px }
@@ -94,6 +94,7 @@ header p { justify-content: flex-start }
 .note { margin-top: 6px; padding: 5px 9px; border-radius: 6px; background: var(--tint);
   font-size: 13px }
 .note code { margin-right: 3px; font-weight: 700 }
+.remedy { margin-top: 6px; font-size: 13px; overflow-wrap: anywhere }
 .banner { margin: 0; padding: 10px 14px; border-radius: 10px; font-size: 14px }
 ul { flex: 1; margin: 2px 0 8px; list-style: none; font-size: 13px }
 li { margin-top: 6px }
@@ -103,7 +104,15 @@ li { margin-top: 6px }
 .card footer { padding-top: 6px; border-top: 1px solid var(--rule) }
 .card footer code { display: block; font-size: 10.5px; user-select: all }
 
-.scroll { max-height: 280px; overflow: auto }
+/* A shadow shows on each side where there is more. The cover that hides it moves with the content. */
+.scroll { max-height: 280px; overflow: auto;
+  background: linear-gradient(90deg, var(--card) 40%, transparent) left / 36px 100% local,
+    linear-gradient(270deg, var(--card) 40%, transparent) right / 36px 100% local,
+    linear-gradient(0deg, var(--card) 40%, transparent) bottom / 100% 36px local,
+    linear-gradient(90deg, #80808080, transparent) left / 12px 100% scroll,
+    linear-gradient(270deg, #80808080, transparent) right / 12px 100% scroll,
+    linear-gradient(0deg, #80808080, transparent) bottom / 100% 12px scroll;
+  background-repeat: no-repeat }
 ol { padding-left: 28px }
 table { width: 100%; border-collapse: collapse; font-size: 13px }
 th, td { padding: 3px 0 3px 10px; border-top: 1px solid var(--rule); text-align: right;
@@ -118,7 +127,7 @@ thead th:first-child::first-letter { text-transform: uppercase }
 .figures { gap: 12px 28px; margin: 10px 0 6px }
 .pools { gap: 0 28px; grid-template-columns: repeat(auto-fill, minmax(min(100%, 280px), 1fr)) }
 .choices { display: flex; flex-wrap: wrap; align-items: baseline; gap: 6px 12px; font-size: 13px }
-.choices nav { display: flex; border-radius: 7px; background: var(--track) }
+.choices nav { display: flex; flex-wrap: wrap; border-radius: 7px; background: var(--track) }
 .choices nav a { padding: 4px 9px; border-radius: 7px; color: inherit; text-decoration: none }
 .choices nav [aria-current=true] { background: var(--accent); color: var(--card) }
 figure svg { display: block; width: 100%; height: 170px; overflow: visible }
@@ -132,10 +141,22 @@ th i { display: inline-block; width: 9px; height: 9px; margin-right: 6px; border
 details { margin-top: 6px; font-size: 13px }
 details[open] { padding-bottom: 6px; border-bottom: 1px solid var(--rule) }
 summary { cursor: pointer }
+#receipt p, details p { margin-top: 4px }
+bdi, li, .chip, .card > p { overflow-wrap: anywhere }
+.who { color: inherit; text-decoration: none }
+.who b { color: var(--accent) }
+.who:hover b { text-decoration: underline }
+input, button { padding: 3px 8px; border: 1px solid var(--rule); border-radius: 7px;
+  background: var(--card); color: inherit; font: inherit }
+button { background: var(--track); cursor: pointer }
 
 .cuda dl { columns: 290px; column-gap: 32px; font-size: 13px }
 .cuda .pair { padding: 3px 0; border-top: 1px solid var(--rule); break-inside: avoid }
 .cuda dd { text-align: right }
+@media (max-width: 480px) {
+  th, td { padding-left: 6px }
+  .plot { height: 36px }
+  .card footer code + code { display: none } }
 .empty { padding: 40px 16px; text-align: center }
 )css";
 

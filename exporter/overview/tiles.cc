@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "model/standing.h"
+#include "model/assessment.h"
 #include "overview/sections.h"
 #include "overview/widgets.h"
 
@@ -19,8 +19,8 @@ Html GpuTiles(const Node& node) {
   size_t measured = 0;
   size_t wasted = 0;
   for (const Gpu& gpu : node.devices().gpus()) {
-    const Standing standing = StandingOf(node, gpu);
-    if (standing == Standing::kHeldIdle || standing == Standing::kStalled) ++wasted;
+    const DisplayState state = Assess(node, gpu).display;
+    if (state == DisplayState::kHeldIdle || state == DisplayState::kStalled) ++wasted;
     if (const std::optional<double> load = gpu.RecentLoad(node.now())) {
       load_sum += *load;
       ++measured;
@@ -55,11 +55,18 @@ Html HostMemoryTile(const Host& host) {
   const std::optional<double> usable = host.UsableMemory();
   std::optional<double> used;
   if (memory.physical && memory.available) used = *memory.physical - *memory.available;
+  // The budget is then the cgroup's, so the rest of the host does not count against it.
+  if (memory.has_cgroup) used = memory.cgroup_used;
   const bool over = used && usable && *used > *usable;
-  return Html(R"(<div class="tile host {}" id="host"><h2>Host memory</h2><b>{}</b> in use{}{})"
-              "<small>{}</small></div>",
-              over ? "bad" : "", SizeText(used), over ? ", over budget" : "",
-              Bar(used, memory.physical, usable), Budget(host));
+  return Html(
+      R"(<div class="tile host {}" id="host"><h2>Host memory</h2><b>{}</b> in use{}{}{})"
+      "<small>{}</small></div>",
+      over ? "bad" : "", SizeText(used), memory.has_cgroup ? " by the cgroup" : "",
+      over ? ", over budget" : "",
+      Bar(used,
+          memory.cgroup_limit ? std::min(memory.cgroup_limit, memory.physical) : memory.physical,
+          usable),
+      Budget(host));
 }
 
 }  // namespace

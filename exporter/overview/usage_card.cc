@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "overview/sections.h"
 #include "overview/widgets.h"
+#include "record/report.h"
 
 namespace gputally {
 namespace {
@@ -17,21 +18,20 @@ constexpr size_t kColours = 6;  // Those after the largest six share one more.
 constexpr size_t kMaxRows = 100;
 constexpr double kChartHeight = 100;
 
-Html Links(UsageChoice chosen) {
+Html Links(UsageChoice chosen, bool has_csv) {
   const auto link = [&](UsageChoice choice, std::string_view text) {
     return Html(R"(<a href="{}#usage" aria-current="{}">{}</a>)", choice.Address(),
                 choice == chosen ? "true" : "false", text);
   };
   Html periods;
   for (size_t i = 0; i < std::size(kUsagePeriods); ++i) {
-    periods += link({i, chosen.key}, kUsagePeriods[i].name);
+    periods += link({i, chosen.key}, kUsagePeriods[i].link);
   }
   Html keys;
   for (size_t i = 0; i < std::size(kUsageKeys); ++i)
     keys += link({chosen.period, i}, kUsageKeys[i]);
-  return Html(R"(<div class="choices"><nav>{}</nav><nav>{}</nav>)"
-              R"(<a href="{}.csv" download>CSV</a></div>)",
-              periods, keys, chosen.Address());
+  return Html(R"(<div class="choices"><nav>{}</nav><nav>{}</nav>{}</div>)", periods, keys,
+              has_csv ? Html(R"(<a href="{}.csv" download>CSV</a>)", chosen.Address()) : Html());
 }
 
 bool IsCharted(const Row& row) { return row.mig_profile.empty() && row.amounts.held > 0; }
@@ -91,7 +91,7 @@ Html Chart(const UsageSummary& usage, const std::vector<Row>& rows, std::string_
       usage.steps.front().time, usage.steps.back().time);
 }
 
-Html TableRow(const Row& row, const std::vector<Row>& rows) {
+Html TableRow(const Row& row, const std::vector<Row>& rows, const ReportUnits& units) {
   const Amounts& sum = row.amounts;
   const auto figure = [&](double value) {
     return row.mig_profile.empty() ? fmt::format("{:.1f}", value) : SizeText({});
@@ -102,8 +102,9 @@ Html TableRow(const Row& row, const std::vector<Row>& rows) {
       row.name, row.mig_profile,
       IsCharted(row) ? Html(R"(<i class="c{}"></i>)", ColourOf(row.name, rows)) : Html(),
       row.name.empty() ? Html(R"(<span class="dim">none</span>)") : Html("<bdi>{}</bdi>", row.name),
-      Tag("MIG", row.mig_profile), sum.held / 3600, figure(sum.busy / 3600),
-      figure(std::max(0.0, sum.held - sum.busy) / 3600), figure(sum.joules / 3.6e6), row.jobs);
+      Tag("MIG", row.mig_profile), sum.held / units.seconds, figure(sum.busy / units.seconds),
+      figure(std::max(0.0, sum.held - sum.busy) / units.seconds), figure(sum.joules / units.joules),
+      row.jobs);
 }
 
 Html Figures(const UsageSummary& usage, UsageChoice choice) {
@@ -111,27 +112,32 @@ Html Figures(const UsageSummary& usage, UsageChoice choice) {
   std::ranges::sort(rows, {}, [](const Row& row) {
     return std::tuple(!IsCharted(row), -row.amounts.held, row.name, row.mig_profile);
   });
+  Amounts greatest;
+  for (const Row& row : rows) greatest.TakeGreater(row.amounts);
+  const ReportUnits units = ReportUnits::For(greatest);
+  const auto title = [&](const char* time) { return fmt::format("{} {}", time, units.time); };
   Html lines;
-  for (size_t i = 0; i < std::min(rows.size(), kMaxRows); ++i) lines += TableRow(rows[i], rows);
+  for (size_t i = 0; i < std::min(rows.size(), kMaxRows); ++i)
+    lines += TableRow(rows[i], rows, units);
   std::vector<std::string> remarks = usage.caveats;
   if (rows.size() > kMaxRows)
     remarks.push_back(fmt::format("The CSV has all {} rows.", rows.size()));
-  return Html(
-      R"(<div class="figures">{}{}</div><small>As of {}. {}</small>)",
-      Chart(usage, rows, kUsagePeriods[choice.period].step),
-      rows.empty()
-          ? Html(R"(<p class="dim">Nothing was used.</p>)")
-          : Table({kUsageKeys[choice.key], "Held h", "Busy h", "Idle h", "kWh", "Jobs"}, lines),
-      FormatLocalTime(usage.made), Join(remarks, " "));
+  return Html(R"(<div class="figures">{}{}</div><small>As of {}. {}</small>)",
+              Chart(usage, rows, kUsagePeriods[choice.period].step),
+              rows.empty() ? Html(R"(<p class="dim">Nothing was used.</p>)")
+                           : Table({kUsageKeys[choice.key], title("Held"), title("Busy"),
+                                    title("Idle"), units.energy, "Jobs"},
+                                   lines),
+              FormatLocalTime(usage.made), Join(remarks, " "));
 }
 
 }  // namespace
 
 Html UsageCard(const History& history) {
   const bool awaited = !history.usage && history.usage_failure.empty();
-  return Html(R"(<section class="card" id="usage"><header><h2>Usage in the last {}</h2>{}</header>)"
+  return Html(R"(<section class="card" id="usage"><header><h2>Usage {}</h2>{}</header>)"
               "{}{}{}</section>",
-              kUsagePeriods[history.choice.period].name, Links(history.choice),
+              kUsagePeriods[history.choice.period].title, Links(history.choice, history.has_usage),
               history.usage_failure.empty()
                   ? Html()
                   : Html(R"(<p class="note warn">{}</p>)", history.usage_failure),

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/dates.h"
+#include "base/text.h"
 #include "base/units.h"
 
 namespace gputally {
@@ -62,33 +63,52 @@ std::string SinceText(WallTime time, WallTime now) {
                      FormatAge(std::max(0.0, Seconds(now - time))));
 }
 
-std::string TitleOf(Standing standing) {
-  if (standing == Standing::kMig) return "MIG";
-  std::string title(NameOf(standing));
+Html Commands(std::string_view text) {
+  Html html;
+  for (bool is_code = false; !text.empty(); is_code = !is_code) {
+    const std::string_view part = text.substr(0, text.find('`'));
+    html += is_code ? Html("<code>{}</code>", part) : Html("{}", part);
+    text.remove_prefix(std::min(text.size(), part.size() + 1));
+  }
+  return html;
+}
+
+std::string TitleOf(DisplayState state) {
+  if (state == DisplayState::kMig) return "MIG";
+  std::string title(NameOf(state));
   std::ranges::replace(title, '_', ' ');
   title.front() = static_cast<char>(std::toupper(title.front()));
   return title;
 }
 
-std::string_view ToneOf(Standing standing) {
-  using enum Standing;
-  if (standing == kFree) return "good";
-  if (standing == kInUse) return "used";
-  if (standing == kHeldIdle || standing == kStalled || standing == kDrained) return "warn";
-  return IsSick(standing) ? "bad" : "calm";
+std::string_view ToneOf(DisplayState state) {
+  using enum DisplayState;
+  if (state == kFree) return "good";
+  if (state == kInUse) return "used";
+  if (state == kHeldIdle || state == kStalled || state == kDrained) return "warn";
+  return IsSick(state) ? "bad" : "calm";
 }
 
 Html Tag(std::string_view kind, const std::string& name) {
   return name.empty() ? Html() : Html(R"( <span class="tag">{} <bdi>{}</bdi></span>)", kind, name);
 }
 
-Html Who(const Owner& owner, int instance) {
+std::string JobAddress(const Owner& owner, std::string_view up) {
+  if (owner.is_pod())
+    return fmt::format("{}job/{}/{}", up, PercentEncoded(owner.k8s_namespace),
+                       PercentEncoded(owner.pod));
+  if (!owner.slurm_job.empty()) return fmt::format("{}job/{}", up, PercentEncoded(owner.slurm_job));
+  return owner.has_user() ? fmt::format("{}jobs?q={}", up, PercentEncoded(owner.user)) : "";
+}
+
+Html Who(const Owner& owner, int instance, std::string_view up) {
   Html who("<b><bdi>{}</bdi></b>", owner.user.empty() ? "somebody" : owner.user);
   for (const OwnerLabel& label : kOwnerLabels) {
     if (label.part != &Owner::user) who += Tag(label.title, owner.*label.part);
   }
   if (instance != kWholeGpu) who += Tag("MIG", std::to_string(instance));
-  return who;
+  const std::string address = JobAddress(owner, up);
+  return address.empty() ? who : Html(R"(<a class="who" href="{}">{}</a>)", address, who);
 }
 
 Html Who(const std::vector<Owner>& owners) {

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "model/assessment.h"
 #include "model/node.h"
-#include "model/standing.h"
 #include "overview/html.h"
 
 // The small parts of the page. A figure that is unknown shows as a dash, never as 0.
@@ -19,15 +19,21 @@ std::string CountText(size_t count, std::string_view noun);
 // "16:27 (12m ago)", with the date if that is not today.
 std::string SinceText(WallTime time, WallTime now);
 
+// Shows what is between backticks as code.
+Html Commands(std::string_view text);
 // "Held idle".
-std::string TitleOf(Standing standing);
+
+std::string TitleOf(DisplayState state);
 // The class that gives its colour.
-std::string_view ToneOf(Standing standing);
+std::string_view ToneOf(DisplayState state);
 
 // Nothing if `name` is empty.
 Html Tag(std::string_view kind, const std::string& name);
-// The user, and a tag for each other label.
-Html Who(const Owner& owner, int instance = kWholeGpu);
+// The address of the job's page; or for one with no id, of its user's jobs. `up` leads from the
+// page that has the link to the root.
+std::string JobAddress(const Owner& owner, std::string_view up = "");
+// The user, and a tag for each other label. It links to JobAddress.
+Html Who(const Owner& owner, int instance = kWholeGpu, std::string_view up = "");
 Html Who(const std::vector<Owner>& owners);
 // The one label that best says who it is.
 const std::string& ShortName(const Owner& owner);

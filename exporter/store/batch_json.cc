@@ -2,7 +2,8 @@
 
 #include <utility>
 
-#include "store/owner_json.h"
+#include "record/json.h"
+#include "store/usage_rows.h"
 
 // Each row is an array. The order of its values is a stored format.
 namespace gputally {
@@ -11,8 +12,12 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr double DeviceUse::* kSecondsOfUse[] = {
-    &DeviceUse::present, &DeviceUse::observed, &DeviceUse::estimated, &DeviceUse::throttled,
-    &DeviceUse::stalled, &DeviceUse::profiled, &DeviceUse::sm_active, &DeviceUse::tensor_active};
+    &DeviceUse::present,      &DeviceUse::observed,      &DeviceUse::estimated,
+    &DeviceUse::throttled,    &DeviceUse::stalled,       &DeviceUse::profiled,
+    &DeviceUse::sm_active,    &DeviceUse::tensor_active, &DeviceUse::gpu_busy,
+    &DeviceUse::power_capped, &DeviceUse::overheated,    &DeviceUse::power_braked};
+// Later ones may be left out at the end of the array, and are then 0.
+constexpr size_t kRequiredSeconds = 8;
 
 Json ToJson(std::optional<double> number) { return number ? Json(*number) : Json(); }
 Json ToJson(WallTime time) { return time.time_since_epoch().count(); }
@@ -29,6 +34,8 @@ Json ToJson(const UsageBatch::Place& place) {
 Json ToJson(const DeviceUse& use) {
   Json seconds = Json::array();
   for (const auto part : kSecondsOfUse) seconds.push_back(use.*part);
+  while (seconds.size() > kRequiredSeconds && seconds.back() == 0)
+    seconds.erase(seconds.size() - 1);
   return {ToJson(use.amounts), std::move(seconds), use.had_process, ToJson(use.peak_memory),
           ToJson(use.total_memory)};
 }
@@ -38,6 +45,15 @@ Json ToJson(const UsageBatch::GpuTime& time) { return {time.watched, time.idle_j
 Json ToJson(const JobRecord& job) {
   return {job.id,      ToJson(job.start),   ToJson(job.end),
           job.running, LabelsOf(job.owner), job.stopped_seconds};
+}
+
+Json ToJson(const Interval& interval) { return {ToJson(interval.from), ToJson(interval.to)}; }
+Json ToJson(const MonthItem& item) {
+  return {item.user, item.account, item.k8s_namespace, item.model, item.mig_profile, item.idle};
+}
+
+Json ToJson(const Moment& moment) {
+  return {MicrosecondsSinceBoot(moment.steady), ToJson(moment.wall)};
 }
 
 template <typename Map>
@@ -67,7 +83,8 @@ DeviceUse UseFrom(const Json& row) {
                 .had_process = row.at(2),
                 .peak_memory = NumberFrom(row.at(3)),
                 .total_memory = NumberFrom(row.at(4))};
-  for (size_t i = 0; const auto part : kSecondsOfUse) use.*part = row.at(1).at(i++);
+  const size_t count = std::clamp(row.at(1).size(), kRequiredSeconds, std::size(kSecondsOfUse));
+  for (size_t i = 0; i < count; ++i) use.*kSecondsOfUse[i] = row.at(1).at(i);
   return use;
 }
 
@@ -78,6 +95,76 @@ JobRecord JobFrom(const Json& row) {
           .end = TimeFrom(row.at(2)),
           .running = row.at(3),
           .stopped_seconds = row.at(5)};
+}
+
+Interval IntervalFrom(const Json& row) { return {TimeFrom(row.at(0)), TimeFrom(row.at(1))}; }
+MonthItem ItemFrom(const Json& row) {
+  return {row.at(0), row.at(1), row.at(2), row.at(3), row.at(4), row.at(5)};
+}
+
+Moment MomentFrom(const Json& row) {
+  return {Time(Duration(row.at(0).get<int64_t>())), TimeFrom(row.at(1))};
+}
+
+// Each of these keys is there only if the batch has something for it.
+void AddOptionalKeys(const UsageBatch& batch, Json& json) {
+  for (const auto& [key, amounts] : batch.unsettled)
+    json["unsettled"].push_back({key.first, key.second, ToJson(amounts)});
+  for (const auto& [id, line] : batch.months.lines) {
+    json["lines"].push_back({MonthName(id.month), id.record, id.number, ToJson(line.item),
+                             ToJson(line.amounts), ToJson(line.last_charged), line.expired});
+  }
+  for (const auto& [job, record, item, time, amounts] : batch.months.waiting)
+    json["waiting"].push_back({job, record, ToJson(item), ToJson(time), ToJson(amounts)});
+  for (const Gap& gap : batch.gaps)
+    json["gaps"].push_back(
+        {static_cast<int>(gap.kind), ToJson(gap.from), ToJson(gap.to), gap.gpus});
+  for (const Redating& redating : batch.redatings)
+    json["redatings"].push_back({ToJson(redating.wrong), redating.by.count()});
+  if (const std::optional<LastBill>& last = batch.last_bill)
+    json["last_bill"] = {last->boot_id, ToJson(last->end), last->unanswered.count(), last->gpus};
+  if (const std::optional<ClockState>& clock = batch.clock) {
+    json["clock"] = {clock->boot_id, ToJson(clock->last), ToJson(clock->first),
+                     clock->ahead_since ? ToJson(*clock->ahead_since) : Json()};
+    for (const Interval& leap : clock->leaps) json["leaps"].push_back(ToJson(leap));
+  }
+}
+
+void ReadOptionalKeys(const Json& json, UsageBatch& batch) {
+  const auto rows = [&](const char* key) { return json.value(key, Json::array()); };
+  for (const Json& row : rows("unsettled")) {
+    batch.unsettled[{row.at(0).get<JobId>(), row.at(1).get<std::string>()}] =
+        AmountsFrom(row.at(2));
+    if (const auto job = batch.jobs.find(row.at(0)); job != batch.jobs.end())
+      job->second.record.settled = false;
+  }
+  for (const Json& row : rows("lines")) {
+    if (const std::optional<Month> month = ParseMonth(row.at(0).get<std::string>())) {
+      batch.months.lines[{*month, row.at(1), row.at(2)}] = {
+          ItemFrom(row.at(3)), AmountsFrom(row.at(4)), TimeFrom(row.at(5)), row.at(6)};
+    }
+  }
+  for (const Json& row : rows("waiting")) {
+    batch.months.waiting.push_back(
+        {row.at(0), row.at(1), ItemFrom(row.at(2)), TimeFrom(row.at(3)), AmountsFrom(row.at(4))});
+  }
+  for (const Json& row : rows("gaps")) {
+    const auto kind = std::min(row.at(0).get<size_t>(), std::size(kGapNames) - 1);
+    batch.gaps.push_back(
+        {static_cast<Gap::Kind>(kind), TimeFrom(row.at(1)), TimeFrom(row.at(2)), row.at(3)});
+  }
+  for (const Json& row : rows("redatings"))
+    batch.redatings.push_back({IntervalFrom(row.at(0)), Duration(row.at(1).get<int64_t>())});
+  if (const Json row = rows("last_bill"); !row.empty()) {
+    batch.last_bill =
+        LastBill{row.at(0), MomentFrom(row.at(1)), Duration(row.at(2).get<int64_t>()), row.at(3)};
+  }
+  if (const Json row = rows("clock"); !row.empty()) {
+    ClockState& clock =
+        batch.clock.emplace(ClockState{row.at(0), MomentFrom(row.at(1)), TimeFrom(row.at(2))});
+    if (!row.at(3).is_null()) clock.ahead_since = TimeFrom(row.at(3));
+    for (const Json& leap : rows("leaps")) clock.leaps.push_back(IntervalFrom(leap));
+  }
 }
 
 }  // namespace
@@ -93,16 +180,18 @@ Json BatchToJson(const UsageBatch& batch, const UsageTotals& stored) {
     totals.push_back({key.user, key.account, key.k8s_namespace, key.mig_profile,
                       ToJson(total.amounts), ToJson(total.last_charged)});
   }
-  return {{"jobs", std::move(jobs)},
-          {"gpu_time", PairsOf(batch.gpu_times)},
-          {"totals", std::move(totals)}};
+  Json json = {{"jobs", std::move(jobs)},
+               {"gpu_time", PairsOf(batch.gpu_times)},
+               {"totals", std::move(totals)}};
+  AddOptionalKeys(batch, json);
+  return json;
 }
 
 UsageBatch BatchFromJson(const Json& json, UsageTotals stored) {
   UsageBatch batch{.totals = std::move(stored)};
   for (const Json& row : json.at("jobs")) {
     const JobRecord record = JobFrom(row.at(0));
-    UsageBatch::Job& job = batch.jobs[record.id] = {record};
+    UsageBatch::JobUsage& job = batch.jobs[record.id] = {record};
     for (const Json& pair : row.at(1)) job.uses[DeviceFrom(pair.at(0))] = UseFrom(pair.at(1));
     for (const Json& pair : row.at(2))
       job.quarters[PlaceFrom(pair.at(0))] = AmountsFrom(pair.at(1));
@@ -114,6 +203,7 @@ UsageBatch BatchFromJson(const Json& json, UsageTotals stored) {
     batch.totals[{row.at(0), row.at(1), row.at(2), row.at(3)}] = {
         AmountsFrom(row.at(4)), std::chrono::floor<std::chrono::days>(TimeFrom(row.at(5)))};
   }
+  ReadOptionalKeys(json, batch);
   return batch;
 }
 

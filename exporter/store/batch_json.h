@@ -4,7 +4,8 @@
 
 #include "model/accounting/usage_record.h"
 
-// A batch as drafts keep it. Of its totals, only those that differ from `stored` are written.
+// A batch as it is stored while it is pending. Of its totals, only those that differ from `stored`
+// are written.
 namespace gputally {
 
 nlohmann::ordered_json BatchToJson(const UsageBatch& batch, const UsageTotals& stored);

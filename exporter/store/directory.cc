@@ -1,27 +1,22 @@
 #include "store/directory.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <stdexcept>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "store/usage_draft.h"
 
 namespace gputally {
 namespace {
 
 constexpr char kDatabaseName[] = "/gputally.db";
-constexpr char kLockName[] = "/gputally.lock";
-constexpr int kMaxSetAside = 100;
 
 [[noreturn]] void Fail(const std::string& action, int error) {
   throw std::runtime_error(fmt::format("cannot {}: {}", action, ErrorText(error)));
@@ -64,6 +59,16 @@ bool MayPass(int error) {
   return error == ENOSPC || error == EDQUOT || error == EIO || error == ESTALE;
 }
 
+std::vector<std::string> FilesStartingWith(const std::string& start) {
+  const std::string directory = std::filesystem::path(start).parent_path();
+  std::vector<std::string> paths;
+  for (const std::string& name : ListDirectory(directory).value_or(std::vector<std::string>())) {
+    std::string path = std::filesystem::path(directory) / name;
+    if (path.starts_with(start)) paths.push_back(std::move(path));
+  }
+  return paths;
+}
+
 }  // namespace
 
 std::string DirectoryForWriting(const std::string& configured) {
@@ -75,18 +80,22 @@ std::string DirectoryForWriting(const std::string& configured) {
     Fail(fmt::format("write {} ({}), nor {}", configured, ErrorText(error), fallback),
          fallback_error);
   }
-  if (Exists(configured + kDatabaseName)) {
-    log::Warning(
-        "{} has another user's database, whose faults and drains do not count here; "
-        "keeping state in {}",
-        configured, fallback);
-  } else {
-    log::Info("cannot write {} ({}); keeping state in {}", configured, ErrorText(error), fallback);
-  }
+  log::Info("cannot write {} ({}); keeping state in {}", configured, ErrorText(error), fallback);
   return fallback;
 }
 
+std::string OtherRecordIn(const std::string& configured) {
+  const bool is_there = Exists(configured + kDatabaseName);
+  if (!is_there && errno != EACCES) return "";
+  return Printable(
+      fmt::format(
+          "{} {} another user's database; give it to this user and restart, or set state.directory",
+          configured, is_there ? "has" : "may have"),
+      1000);
+}
+
 std::string DirectoryForReading(const std::string& configured) {
+  if (configured.empty()) return configured;
   const int error = WriteError(configured);
   if (error == 0 || MayHoldOurDatabase(configured, error)) return configured;
   const std::string fallback = UserDirectory();
@@ -100,6 +109,28 @@ std::string DatabaseIn(const std::string& directory) {
   return error ? path : resolved;
 }
 
+std::string LockFileIn(const std::string& directory) { return directory + "/gputally.lock"; }
+
+std::string ProgressFileIn(const std::string& directory) {
+  return directory + "/gputally.progress";
+}
+
+std::vector<std::string> SetAsideBeside(const std::string& path) {
+  std::vector<std::string> paths = FilesStartingWith(path + ".damaged-");
+  for (std::string& each : FilesStartingWith(path + ".replaced-")) paths.push_back(std::move(each));
+  return paths;
+}
+
+void CloseToOthers(const std::string& path) {
+  for (const std::string& each : FilesStartingWith(path)) {
+    struct stat status{};
+    const bool is_open = lstat(each.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+                         (status.st_mode & (S_IRWXG | S_IRWXO)) != 0;
+    if (is_open && chmod(each.c_str(), status.st_mode & S_IRWXU) != 0)
+      log::Warning("cannot keep other users from reading {}: {}", each, ErrorText(errno));
+  }
+}
+
 uint64_t SizeOf(const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) {
@@ -110,41 +141,10 @@ uint64_t SizeOf(const std::string& path) {
   return status.st_size;
 }
 
-UniqueFd LockDirectory(const std::string& directory) {
-  const std::string path = directory + kLockName;
-  // Whoever can open the file can lock the daemon out, so other users cannot.
-  UniqueFd lock(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
-  const int error = errno;
-  // What is stored on a read-only file system still counts.
-  if (!lock) lock = UniqueFd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
-  if (!lock) Fail("open " + path, error);
-  if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
-  if (errno != EWOULDBLOCK) Fail("lock " + path, errno);
-  throw LockedOut("another gputally has it locked; stop that one, or set state.directory");
-}
-
-bool StillLocks(const UniqueFd& lock, const std::string& directory) {
-  struct stat held{};
-  struct stat named{};
-  if (stat((directory + kLockName).c_str(), &named) != 0) return errno != ENOENT;
-  return fstat(lock.get(), &held) == 0 && held.st_ino == named.st_ino;
-}
-
-std::string SetAside(const std::string& database) {
-  for (int number = 1; number <= kMaxSetAside; ++number) {
-    std::string aside = fmt::format("{}.damaged-{}", database, number);
-    if (Exists(aside) || Exists(aside + "-wal")) continue;
-    for (const char* suffix :
-         {"", "-wal", "-shm", "-journal", kDraftSuffixes[0], kDraftSuffixes[1]}) {
-      if (std::rename((database + suffix).c_str(), (aside + suffix).c_str()) != 0 &&
-          errno != ENOENT) {
-        Fail("set the damaged file aside", errno);
-      }
-    }
-    return aside;
-  }
-  throw std::runtime_error(fmt::format(
-      "it is damaged, as {} before it were; check the disk, and remove those", kMaxSetAside));
+std::optional<FileId> IdOf(const std::string& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  return FileId(status.st_dev, status.st_ino);
 }
 
 }  // namespace gputally

@@ -2,128 +2,130 @@
 
 #include <algorithm>
 #include <chrono>
-#include <tuple>
+#include <cstdint>
+#include <map>
+#include <set>
 #include <utility>
 
+#include "store/gap_table.h"
+#include "store/job_events.h"
+#include "store/job_parts.h"
 #include "store/schema.h"
-#include "store/tables.h"
 #include "store/usage_rows.h"
 
 namespace gputally {
 namespace {
 
-using sqlite::Statement;
+// By so much may the last bills of two GPUs differ when gputally stops.
+constexpr Duration kLastBillSpread = std::chrono::seconds(2);
 
-// Slurm gives a number out again, but not within this time of a requeued job's earlier run.
-constexpr Duration kLongestRequeue = std::chrono::days(7);
-// From the end of one of a pod's containers to the start of the next.
-constexpr Duration kLongestHandOver = std::chrono::minutes(10);
-// The Xid that kills a job can be dated a little after its last process was seen.
-constexpr Duration kAftermath = std::chrono::seconds(2);
-// A GPU that hangs is a fault only after its job was last seen, which then still counts as running.
-constexpr Duration kLongestSilence = std::chrono::minutes(2);
+// What several rows of one job did on one device.
+struct DeviceSum {
+  DeviceUse use;
+  std::vector<Interval> lives;  // Of the rows.
+};
 
-// Newest first.
-template <typename... Values>
-std::vector<JobRecord> JobsWhere(sqlite::Connection& database, const std::string& condition,
-                                 const Values&... values) {
-  const std::string sql = "SELECT * FROM jobs WHERE " + condition + " ORDER BY id DESC LIMIT 1000";
-  Statement rows = database.Prepare(sql.c_str());
-  std::vector<JobRecord> jobs;
-  for (rows.With(values...); rows.Step();) jobs.push_back(JobIn(rows));
-  return jobs;
+// The time that at least one of them covers.
+double SecondsCovered(std::vector<Interval> intervals) {
+  std::ranges::sort(intervals, {}, &Interval::from);
+  double seconds = 0;
+  WallTime reached = WallTime::min();
+  for (const auto& [from, to] : intervals) {
+    if (to > reached) seconds += Seconds(to - std::max(from, reached));
+    reached = std::max(reached, to);
+  }
+  return seconds;
 }
 
-// The conditions repeat those of the partial indexes, or SQLite would not use them.
-std::vector<JobRecord> JobsNamed(sqlite::Connection& database, const std::string& id) {
-  if (const size_t slash = id.find('/'); slash != std::string::npos) {
-    return JobsWhere(database, "pod != '' AND namespace = ? AND pod = ?", id.substr(0, slash),
-                     id.substr(slash + 1));
+// Rows that overlap have each counted the time in which both were on the device.
+DeviceUse WithoutOverlap(DeviceSum sum) {
+  DeviceUse& use = sum.use;
+  const double covered = SecondsCovered(sum.lives);
+  if (sum.lives.size() < 2 || use.present <= covered) return use;
+  const double share = covered / use.present;
+  for (double* seconds : {&use.present, &use.observed, &use.throttled, &use.gpu_busy,
+                          &use.power_capped, &use.overheated, &use.power_braked}) {
+    *seconds *= share;
   }
-  return JobsWhere(database,
-                   id.find('_') == std::string::npos ? "slurm_job != '' AND slurm_job = ?"
-                                                     : "array_task != '' AND array_task = ?",
-                   id);
+  return use;
 }
 
-bool IsEarlierPart(const JobRecord& job, const std::vector<JobRecord>& parts) {
-  const Owner& latest = parts.front().owner;
-  const Duration gap = parts.back().start - job.end;
-  if (!latest.slurm_job.empty()) {
-    return job.owner.slurm_job == latest.slurm_job && job.owner.user == latest.user &&
-           gap < kLongestRequeue;
+// With the labels that they share. One that a row lacks, since it came late, is taken from another.
+JobRecord WholeOf(const std::vector<JobRecord>& parts) {
+  JobRecord whole = parts.front();
+  for (const JobRecord& part : parts) {
+    whole.start = std::min(whole.start, part.start);
+    whole.end = std::max(whole.end, part.end);
+    whole.running |= part.running;
   }
-  // The same container again is that of an earlier pod with the same name.
-  return gap < kLongestHandOver &&
-         std::ranges::none_of(
-             parts,
-             [&](const JobRecord& part) { return part.owner.container == job.owner.container; });
-}
-
-std::vector<JobRecord> PartsOf(sqlite::Connection& database, const ReceiptQuery& query) {
-  std::string id = query.id;
-  if (id.empty()) {
-    const std::vector<JobRecord> own = JobsWhere(database, "user = ?", query.user);
-    if (own.empty()) return {};
-    const JobRecord& latest = *std::ranges::max_element(own, {}, &JobRecord::end);
-    const Owner& owner = latest.owner;
-    if (owner.slurm_job.empty() && owner.pod.empty()) return {latest};
-    id = owner.slurm_job.empty() ? owner.k8s_namespace + '/' + owner.pod : owner.slurm_job;
-  }
-  std::vector<JobRecord> parts;
-  for (JobRecord& job : JobsNamed(database, id)) {
-    if (parts.empty() || IsEarlierPart(job, parts)) parts.push_back(std::move(job));
-  }
-  return parts;
-}
-
-void Merge(JobRecord& whole, const JobRecord& part) {
-  whole.start = std::min(whole.start, part.start);
-  whole.end = std::max(whole.end, part.end);
-  whole.running |= part.running;
-  if (part.id != whole.id) whole.stopped_seconds += part.stopped_seconds;
   for (const OwnerLabel& label : kOwnerLabels) {
-    if (whole.owner.*label.part != part.owner.*label.part) (whole.owner.*label.part).clear();
+    std::set<std::string> values;
+    for (const JobRecord& part : parts) values.insert(part.owner.*label.part);
+    if (values.size() > 1) values.erase(label.part == &Owner::user ? Owner::Unknown().user : "");
+    whole.owner.*label.part = values.size() == 1 ? *values.begin() : "";
   }
+  // A Slurm job has one user, even if a process of root in it was seen before Slurm answered.
+  if (whole.owner.user.empty() && !whole.owner.slurm_job.empty())
+    whole.owner.user = std::ranges::max_element(parts, {}, &JobRecord::end)->owner.user;
+  return whole;
 }
 
-DeviceUse UseIn(const Statement& row) {
-  return {AmountsIn(row, 2), row.Real(5),      row.Real(6),          row.Real(7),
-          row.Real(8),       row.Real(9),      row.Real(10),         row.Real(11),
-          row.Real(12),      row.Int(13) != 0, row.OptionalReal(14), row.OptionalReal(15)};
+// Of "SELECT * FROM job_devices".
+DeviceUse UseIn(const sqlite::Statement& row, bool is_schema_two) {
+  DeviceUse use{AmountsIn(row, 2), row.Real(5),      row.Real(6),          row.Real(7),
+                row.Real(8),       row.Real(9),      row.Real(10),         row.Real(11),
+                row.Real(12),      row.Int(13) != 0, row.OptionalReal(14), row.OptionalReal(15)};
+  if (is_schema_two) return use;
+  use.gpu_busy = row.Real(16);
+  use.power_capped = row.Real(17);
+  use.overheated = row.Real(18);
+  use.power_braked = row.Real(19);
+  return use;
 }
 
-bool IsTrouble(const Event& event) {
-  return event.kind == NameOf(EventKind::kXid) || event.kind == NameOf(EventKind::kSxid) ||
-         event.kind == NameOf(EventKind::kFault);
-}
-
-void AddEvents(sqlite::Connection& database, const JobRecord& part, const std::string& uuid,
-               std::vector<Event>& events) {
-  const WallTime until = part.end + (part.running ? kLongestSilence : kAftermath);
-  for (Event& event : SelectEvents(database, {.since = part.start, .gpu = uuid, .until = until})) {
-    // Only the first of a kind, so that a flood of one Xid hides no other.
-    const auto is_alike = [&](const Event& other) {
-      return std::tie(other.uuid, other.kind, other.reason, other.code) ==
-             std::tie(event.uuid, event.kind, event.reason, event.code);
-    };
-    if (IsTrouble(event) && std::ranges::none_of(events, is_alike))
-      events.push_back(std::move(event));
+// See Receipt::unseen_seconds.
+double UnseenSecondsOf(sqlite::Connection& database, const JobRecord& job) {
+  if (job.running) return 0;
+  for (const Gap& gap : SelectGaps(database, {job.end, job.end + kLastBillSpread})) {
+    if (gap.kind == Gap::Kind::kEndedUnseen && job.end - gap.from < kLastBillSpread)
+      return Seconds(gap.to - job.end);
   }
+  return 0;
 }
 
 Receipt ReceiptFor(sqlite::Connection& database, const std::vector<JobRecord>& parts) {
-  Receipt receipt{.job = parts.front()};
+  Receipt receipt{.job = WholeOf(parts)};
+  receipt.job.stopped_seconds = 0;
+  const bool is_schema_two = SchemaVersion(database) < 3;
   std::map<int64_t, BilledDevice> devices = SelectDevices(database);
-  Statement uses = database.Prepare("SELECT * FROM job_devices WHERE job_id = ?");
+  std::map<BilledDevice, DeviceSum> sums;
+  sqlite::Statement uses = database.Prepare("SELECT * FROM job_devices WHERE job_id = ?");
   for (const JobRecord& part : parts) {
-    Merge(receipt.job, part);
+    const double unseen = is_schema_two ? 0 : UnseenSecondsOf(database, part);
+    double present = 0;
     for (uses.With(part.id); uses.Step();) {
       const BilledDevice& device = devices[uses.Int64(1)];
-      receipt.uses[device] += UseIn(uses);
-      AddEvents(database, part, device.uuid, receipt.events);
+      const DeviceUse use = UseIn(uses, is_schema_two);
+      sums[device].use += use;
+      sums[device].lives.push_back({part.start, part.end});
+      present = std::max(present, use.present);
+      AddJobEvents(database, {part, device.uuid, use.present, unseen, !is_schema_two}, receipt);
     }
+    // Rows that overlap went through the same stops, so only the longest counts its own.
+    const auto length = [](const JobRecord& job) { return std::pair(job.end - job.start, job.id); };
+    if (std::ranges::any_of(parts, [&](const JobRecord& other) {
+          return other.start < part.end && part.start < other.end && length(other) > length(part);
+        })) {
+      continue;
+    }
+    receipt.unseen_seconds += unseen;
+    receipt.job.stopped_seconds += part.stopped_seconds;
+    // An allocation is present through a stop. A process is not.
+    receipt.unbilled_seconds +=
+        std::min(std::max(0.0, Seconds(part.end - part.start) - present), part.stopped_seconds);
   }
+  for (const auto& [device, sum] : sums)
+    receipt.gpus.push_back(ReceiptGpu(device, WithoutOverlap(sum)));
   std::ranges::sort(receipt.events, {}, &Event::time);
   return receipt;
 }
@@ -131,17 +133,65 @@ Receipt ReceiptFor(sqlite::Connection& database, const std::vector<JobRecord>& p
 }  // namespace
 
 std::optional<Receipt> SelectReceipt(sqlite::Connection& database, const ReceiptQuery& query) {
-  if (!HasUsageTables(database)) return std::nullopt;
-  const std::vector<JobRecord> parts = PartsOf(database, query);
-  return parts.empty() ? std::nullopt : std::optional(ReceiptFor(database, parts));
+  const std::vector<JobRecord> parts = SelectJobParts(database, query);
+  if (parts.empty()) return std::nullopt;
+  Receipt receipt = ReceiptFor(database, parts);
+  const Audience& audience = query.audience;
+  // To be found by a label that is not published would give that label away.
+  if (!audience.Sees(receipt.job.owner) || !audience.labels().Has(LabelAskedBy(query)))
+    return std::nullopt;
+  if (query.id.find('/') != std::string::npos && !query.id.starts_with('/') &&
+      !audience.labels().Has(&Owner::k8s_namespace))
+    return std::nullopt;
+  receipt.job.owner = audience.Shown(receipt.job.owner);
+  for (Event& event : std::exchange(receipt.events, {})) {
+    if (auto shown = audience.Shown(std::move(event))) receipt.events.push_back(std::move(*shown));
+  }
+  if (receipt.ended_by) receipt.ended_by = audience.Shown(*receipt.ended_by);
+  return receipt;
 }
 
 std::vector<Receipt> SelectLatestReceipts(sqlite::Connection& database, int count) {
   std::vector<Receipt> receipts;
-  if (!HasUsageTables(database)) return receipts;
-  Statement rows = database.Prepare("SELECT * FROM jobs ORDER BY id DESC LIMIT ?");
-  for (rows.With(count); rows.Step();) receipts.push_back(ReceiptFor(database, {JobIn(rows)}));
+  std::set<int64_t> taken;
+  sqlite::Statement rows = database.Prepare("SELECT * FROM jobs ORDER BY id DESC");
+  while (std::ssize(receipts) < count && rows.Step()) {
+    if (taken.contains(rows.Int64(0))) continue;
+    const std::vector<JobRecord> parts = SelectRunOf(database, JobIn(rows));
+    for (const JobRecord& part : parts) taken.insert(part.id);
+    receipts.push_back(ReceiptFor(database, parts));
+  }
   return receipts;
+}
+
+JobList SelectJobList(sqlite::Connection& database, const JobListQuery& query) {
+  const Audience& audience = query.audience;
+  JobList list{.only_own = !audience.sees_all()};
+  if (!query.user.empty() && !audience.labels().Has(&Owner::user)) return list;
+  std::set<int64_t> taken;
+  if (!query.array.empty() && !audience.labels().Has(&Owner::array_task)) return list;
+  std::string sql = "SELECT * FROM jobs WHERE end_unix_us >= ?1 AND start_unix_us < ?2 AND ";
+  // '`' follows '_'. The first condition is that of the partial index.
+  sql += !query.array.empty()
+             ? "array_task != '' AND array_task > ?3 || '_' AND array_task < ?3 || '`'"
+         : query.user.empty() ? "?3 = ''"
+                              : "user = ?3";
+  sqlite::Statement rows = database.Prepare((sql + " ORDER BY id DESC").c_str());
+  for (rows.With(query.since, query.until, query.array.empty() ? query.user : query.array);
+       rows.Step();) {
+    const JobRecord job = JobIn(rows);
+    if (taken.contains(job.id) || !audience.Sees(job.owner)) continue;
+    list.has_more = std::ssize(list.jobs) >= query.limit;
+    if (list.has_more) break;
+    const std::vector<JobRecord> parts = SelectRunOf(database, job);
+    for (const JobRecord& part : parts) taken.insert(part.id);
+    JobSummary summary = SummaryOf(ReceiptFor(database, parts));
+    if (!audience.Sees(summary.owner)) continue;
+    summary.owner = audience.Shown(summary.owner);
+    list.jobs.push_back(std::move(summary));
+  }
+  std::ranges::sort(list.jobs, {}, &JobSummary::start_timestamp_seconds);
+  return list;
 }
 
 }  // namespace gputally

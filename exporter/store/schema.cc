@@ -2,14 +2,20 @@
 
 #include <fmt/core.h>
 
-#include <iterator>
+#include <string>
+#include <vector>
+
+#include "base/text.h"
+#include "store/month_tables.h"
+#include "store/record_table.h"
+#include "store/tables.h"
+#include "store/usage_tables.h"
 
 namespace gputally {
 namespace {
 
-// Migration N takes the schema from version N - 1 to N. A released one never changes: add another,
-// and a sample of its result in tests/unit/store/samples.
-constexpr const char* kMigrations[] = {R"(
+// What a new database starts from: the first schema that was released, which never changes.
+constexpr char kFirstSchema[] = R"(
 CREATE TABLE node (
   id INTEGER PRIMARY KEY CHECK (id = 1),
   boot_id TEXT NOT NULL,
@@ -54,8 +60,6 @@ CREATE TABLE event_owners (
   value TEXT NOT NULL,
   PRIMARY KEY (event_id, owner, label)
 ) WITHOUT ROWID;
-)",
-                                       R"(
 CREATE TABLE devices (
   id INTEGER PRIMARY KEY,
   uuid TEXT NOT NULL,
@@ -137,10 +141,14 @@ CREATE TABLE usage_state (
   dropped_before_quarter INTEGER
 );
 INSERT INTO usage_state VALUES (1, 0, NULL);
-)"};
+)";
 
-constexpr int kSchemaVersion = std::size(kMigrations);
-constexpr int kFirstVersionWithUsage = 2;
+// For each later version, the SQL that leads to it. A released one never changes: add another, and
+// a sample of its result in tests/unit/store/samples.
+std::vector<std::string> Migrations() {
+  return {std::string(kHealthTablesUpgrade) + kRecordTableUpgrade + kUsageTablesUpgrade +
+          kMonthTablesUpgrade};
+}
 
 // The cache is 256 KiB, and the write-ahead log is cut back to 512 KiB.
 constexpr char kWriterSettings[] = R"(
@@ -148,6 +156,7 @@ PRAGMA synchronous = FULL;
 PRAGMA journal_mode = WAL;
 PRAGMA foreign_keys = ON;
 PRAGMA cell_size_check = ON;
+PRAGMA secure_delete = ON;
 PRAGMA temp_store = MEMORY;
 PRAGMA cache_size = -256;
 PRAGMA wal_autocheckpoint = 100;
@@ -156,33 +165,51 @@ PRAGMA journal_size_limit = 524288;
 
 }  // namespace
 
-int SchemaVersion(sqlite::Connection& database) {
-  const int64_t version = database.Number("PRAGMA user_version");
+void RequireKnownVersion(int64_t version) {
   if (version > kSchemaVersion) {
     throw std::runtime_error(
         fmt::format("a newer gputally wrote it (schema {}; this one knows up to {}), so it is left "
                     "untouched; upgrade gputally, or move the file away",
                     version, kSchemaVersion));
   }
-  if (version < 0 || (version == 0 && database.Number("SELECT count(*) FROM sqlite_master") > 0)) {
+}
+
+int SchemaVersion(sqlite::Connection& database) {
+  const int64_t version = database.Number("PRAGMA user_version");
+  RequireKnownVersion(version);
+  const bool is_new = version == 0 && database.Number("SELECT count(*) FROM sqlite_master") == 0;
+  if (version < kFirstSchemaVersion && !is_new) {
     throw sqlite::Damaged("it is not gputally's database");
   }
   return static_cast<int>(version);
 }
 
-bool HasUsageTables(sqlite::Connection& database) {
-  return SchemaVersion(database) >= kFirstVersionWithUsage;
+void Migrate(sqlite::Connection& database, int target) {
+  const auto step = [&](const std::string& sql, int version) {
+    database.Execute(
+        fmt::format("BEGIN IMMEDIATE; {} PRAGMA user_version = {}; COMMIT", sql, version));
+  };
+  if (SchemaVersion(database) == 0) step(kFirstSchema, kFirstSchemaVersion);
+  for (int version = SchemaVersion(database); version < target; ++version)
+    step(Migrations().at(version - kFirstSchemaVersion), version + 1);
+}
+
+void RequireIntact(sqlite::Connection& database) {
+  database.ForgetCachedPages();
+  sqlite::Statement check = database.Prepare("PRAGMA integrity_check(1)");
+  if (check.Step() && check.Text(0) != "ok")
+    throw sqlite::Damaged(Printable(Split(check.Text(0), "\n").back()));
+  sqlite::Connection model = sqlite::Connection::InMemory();
+  Migrate(model, SchemaVersion(database));
+  sqlite::Statement names = model.Prepare("SELECT name FROM sqlite_master WHERE type = 'table'");
+  while (names.Step()) database.Prepare(("SELECT * FROM " + names.Text(0)).c_str());
 }
 
 void PrepareForWriting(sqlite::Connection& database) {
-  int version = SchemaVersion(database);
   // This lets the file shrink when records are dropped. Only an empty file can be given it.
-  if (version == 0) database.Execute("PRAGMA auto_vacuum = FULL");
+  if (SchemaVersion(database) == 0) database.Execute("PRAGMA auto_vacuum = FULL");
   database.Execute(kWriterSettings);
-  for (; version < kSchemaVersion; ++version) {
-    database.Execute(fmt::format("BEGIN IMMEDIATE; {} PRAGMA user_version = {}; COMMIT",
-                                 kMigrations[version], version + 1));
-  }
+  Migrate(database);
 }
 
 }  // namespace gputally

@@ -40,6 +40,14 @@ Statement::Statement(sqlite3* connection, const char* sql) {
   handle_.reset(handle);
 }
 
+Statement& Statement::WithAll(const std::vector<Value>& values) {
+  sqlite3_reset(handle_.get());
+  int index = 0;
+  for (const Value& value : values)
+    std::visit([&](const auto& each) { Bind(++index, each); }, value);
+  return *this;
+}
+
 bool Statement::Step() {
   const int code = sqlite3_step(handle_.get());
   if (code != SQLITE_ROW && code != SQLITE_DONE) Require(code);
@@ -94,14 +102,20 @@ Connection::Connection(const char* name) {
   sqlite3_db_config(handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, nullptr);
 }
 
-Connection Connection::Copy() {
-  Connection copy("");
-  sqlite3* target = copy.handle_.get();
-  sqlite3_backup* backup = sqlite3_backup_init(target, "main", handle_.get(), "main");
-  if (backup == nullptr) RequireOk(target, sqlite3_errcode(target));
-  sqlite3_backup_step(backup, -1);
-  RequireOk(target, sqlite3_backup_finish(backup));
-  return copy;
+Connection Connection::Temporary() {
+  Connection database("");
+  database.Execute("PRAGMA cache_size = -16384");
+  return database;
+}
+
+void Connection::CopyTo(Connection& target) {
+  sqlite3* copy = target.handle_.get();
+  sqlite3_backup* backup = sqlite3_backup_init(copy, "main", handle_.get(), "main");
+  if (backup == nullptr) RequireOk(copy, sqlite3_errcode(copy));
+  const int code = sqlite3_backup_step(backup, -1);
+  RequireOk(copy, sqlite3_backup_finish(backup));
+  // Finishing does not report a lock that kept the copy from being made.
+  if (code != SQLITE_DONE) throw Error(sqlite3_errstr(code));
 }
 
 void Connection::Execute(const std::string& sql) {

@@ -7,6 +7,8 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <variant>
+#include <vector>
 
 #include "model/time.h"
 
@@ -25,6 +27,9 @@ class Damaged : public Error {
   using Error::Error;
 };
 
+// Null, a number, or the bytes of a text or a blob.
+using Value = std::variant<std::monostate, int64_t, double, std::string>;
+
 // Must not outlive its connection.
 class Statement {
  public:
@@ -38,6 +43,7 @@ class Statement {
     (Bind(++index, values), ...);
     return *this;
   }
+  Statement& WithAll(const std::vector<Value>& values);
 
   // Moves to the next row, if there is one. A statement that gives no rows is run by one call.
   bool Step();
@@ -59,6 +65,7 @@ class Statement {
   void Bind(int index, WallTime value) { Bind(index, value.time_since_epoch().count()); }
   void Bind(int index, const std::string& value);
   void Bind(int index, std::nullopt_t null);
+  void Bind(int index, std::monostate /*null*/) { Bind(index, std::nullopt); }
   template <typename T>
   void Bind(int index, const std::optional<T>& value) {
     value ? Bind(index, *value) : Bind(index, std::nullopt);
@@ -74,8 +81,13 @@ class Connection {
   // `parameters` are those of a SQLite URI, such as "mode=ro".
   Connection(const std::string& absolute_path, const std::string& parameters);
 
-  // A copy that may be changed. It is a temporary file, which goes with its connection.
-  Connection Copy();
+  // Empty databases that go with their connection. The first moves from memory to a file in $TMPDIR
+  // once it is large.
+  static Connection Temporary();
+  static Connection InMemory() { return Connection(":memory:"); }
+
+  // Replaces all that `target` has.
+  void CopyTo(Connection& target);
 
   void Execute(const std::string& sql);
   Statement Prepare(const char* sql) { return {handle_.get(), sql}; }

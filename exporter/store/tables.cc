@@ -1,10 +1,14 @@
 #include "store/tables.h"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <optional>
 #include <string>
 #include <utility>
+
+#include "store/board_table.h"
+#include "store/schema.h"
 
 namespace gputally {
 namespace {
@@ -22,6 +26,17 @@ std::vector<Fault> FaultsIn(Statement& rows) {
   return faults;
 }
 
+Event EventIn(const Statement& row) {
+  return {.time = row.Time(1),
+          .kind = row.Text(2),
+          .gpu = row.IsNull(3) ? std::nullopt : std::optional(row.Int(3)),
+          .uuid = row.Text(4),
+          .pci_address = row.Text(5),
+          .reason = row.Text(6),
+          .code = row.Int(7),
+          .text = row.Text(8)};
+}
+
 std::vector<Owner> OwnersIn(Statement& rows) {
   std::vector<Owner> owners;
   std::optional<int64_t> current;
@@ -31,6 +46,23 @@ std::vector<Owner> OwnersIn(Statement& rows) {
     if (label != std::end(kOwnerLabels)) owners.back().*label->part = rows.Text(2);
   }
   return owners;
+}
+
+// Newest first. An event's owners are read only if it is wanted.
+void ForEachEvent(sqlite::Connection& database, const EventListQuery& query,
+                  const std::function<bool(const Event&)>& wants,
+                  const std::function<void(Event)>& take) {
+  Statement rows = database.Prepare(
+      "SELECT * FROM events WHERE time_unix_us BETWEEN ? AND ? AND "
+      "(? OR kind NOT IN ('xid', 'sxid')) ORDER BY time_unix_us DESC, id DESC");
+  Statement owners = database.Prepare(
+      "SELECT owner, label, value FROM event_owners WHERE event_id = ? ORDER BY owner");
+  for (rows.With(query.since, query.until, int{query.with_xids}); rows.Step();) {
+    Event event = EventIn(rows);
+    if (!wants(event)) continue;
+    event.owners = OwnersIn(owners.With(rows.Int64(0)));
+    take(std::move(event));
+  }
 }
 
 void InsertOwners(Statement& insert, int64_t event_id, const std::vector<Owner>& owners) {
@@ -75,11 +107,24 @@ HealthRecord SelectRecord(sqlite::Connection& database) {
     if (!gpus.IsNull(7)) gpu.cured = gpus.Time(7);
     gpu.faults = FaultsIn(faults.With(gpus.Int64(0)));
   }
+  record.boards = SelectBoards(database);
+  if (SchemaVersion(database) < 3) return record;
+  Statement provable = database.Prepare("SELECT uuid FROM provable_resets");
+  while (provable.Step()) {
+    const auto gpu = std::ranges::find(record.gpus, provable.Text(0), &KnownGpu::uuid);
+    if (gpu != record.gpus.end()) gpu->reset_is_provable = true;
+  }
+  Statement loss = database.Prepare("SELECT cause FROM health_loss");
+  if (loss.Step()) record.loss = loss.Text(0);
   return record;
 }
 
 void ReplaceRecord(sqlite::Connection& database, const HealthRecord& record) {
-  database.Execute("DELETE FROM faults; DELETE FROM gpus");
+  database.Execute(
+      "DELETE FROM faults; DELETE FROM gpus; DELETE FROM provable_resets; DELETE FROM health_loss");
+  ReplaceBoards(database, record.boards);
+  if (!record.loss.empty())
+    database.Prepare("INSERT INTO health_loss VALUES (?)").With(record.loss).Step();
   std::optional<int64_t> sequence;
   std::optional<int64_t> since_boot;
   if (record.log_position) {
@@ -91,11 +136,13 @@ void ReplaceRecord(sqlite::Connection& database, const HealthRecord& record) {
       .Step();
   Statement gpus = database.Prepare("INSERT INTO gpus VALUES (?, ?, ?, ?, ?, ?, ?, ?)");
   Statement faults = database.Prepare("INSERT INTO faults VALUES (NULL, ?, ?, ?, ?, ?)");
+  Statement provable = database.Prepare("INSERT INTO provable_resets VALUES (?)");
   int id = 0;
   for (const KnownGpu& gpu : record.gpus) {
     gpus.With(++id, gpu.number, gpu.uuid, gpu.name, gpu.pci_bus_id, gpu.energy_counter,
               gpu.most_links, gpu.cured)
         .Step();
+    if (gpu.reset_is_provable) provable.With(gpu.uuid).Step();
     for (const Fault& fault : gpu.faults) {
       faults.With(id, std::string(NameOf(fault.reason)), fault.code, fault.detail, fault.since)
           .Step();
@@ -104,28 +151,21 @@ void ReplaceRecord(sqlite::Connection& database, const HealthRecord& record) {
 }
 
 std::vector<Event> SelectEvents(sqlite::Connection& database, const EventQuery& query) {
-  Statement rows = database.Prepare(
-      "SELECT id, time_unix_us, kind, gpu, uuid, pci_address, reason, code, text FROM events "
-      "WHERE time_unix_us BETWEEN ? AND ? ORDER BY time_unix_us DESC, id DESC");
-  Statement owners = database.Prepare(
-      "SELECT owner, label, value FROM event_owners WHERE event_id = ? ORDER BY owner");
   std::vector<Event> events;
-  rows.With(query.since, query.until);
-  while (events.size() < query.limit && rows.Step()) {
-    Event event = {.time = rows.Time(1),
-                   .kind = rows.Text(2),
-                   .gpu = rows.IsNull(3) ? std::nullopt : std::optional(rows.Int(3)),
-                   .uuid = rows.Text(4),
-                   .pci_address = rows.Text(5),
-                   .reason = rows.Text(6),
-                   .code = rows.Int(7),
-                   .text = rows.Text(8)};
-    if (!query.Matches(event)) continue;
-    event.owners = OwnersIn(owners.With(rows.Int64(0)));
-    events.push_back(std::move(event));
-  }
+  ForEachEvent(
+      database, {query},
+      [&](const Event& event) { return events.size() < query.limit && query.Matches(event); },
+      [&](Event event) { events.push_back(std::move(event)); });
   std::ranges::reverse(events);
   return events;
+}
+
+std::vector<ListedEvent> SelectEventList(sqlite::Connection& database,
+                                         const EventListQuery& query) {
+  EventLister lister(query);
+  ForEachEvent(database, query, std::bind_front(&EventLister::Wants, &lister),
+               std::bind_front(&EventLister::Add, &lister));
+  return std::move(lister).Finish();
 }
 
 std::vector<Event> SelectFaultEvents(sqlite::Connection& database, const HealthRecord& record) {
@@ -156,6 +196,16 @@ void InsertEvents(sqlite::Connection& database, int64_t first_id,
         .Step();
     InsertOwners(owners, id++, event.owners);
   }
+}
+
+void AddMissingEvents(sqlite::Connection& database, const std::vector<Event>& events) {
+  Statement same = database.Prepare(
+      "SELECT 1 FROM events WHERE time_unix_us = ? AND (kind, uuid, reason, code) = (?, ?, ?, ?)");
+  std::vector<Event> missing;
+  std::ranges::copy_if(events, std::back_inserter(missing), [&](const Event& event) {
+    return !same.With(event.time, event.kind, event.uuid, event.reason, event.code).Step();
+  });
+  InsertEvents(database, NextEventId(database), missing);
 }
 
 int64_t DeleteEvents(sqlite::Connection& database, WallTime before, int64_t limit) {

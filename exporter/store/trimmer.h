@@ -3,7 +3,8 @@
 #include <cstdint>
 #include <string>
 
-#include "store/hourly_count.h"
+#include "base/log_throttle.h"
+#include "model/accounting/usage_record.h"
 #include "store/sqlite.h"
 
 namespace gputally {
@@ -15,7 +16,6 @@ class Trimmer {
   // For both limits, 0 is none.
   Trimmer(Duration retain, uint64_t max_bytes) : retain_(retain), max_bytes_(max_bytes) {}
 
-  // `path` is for the log.
   void Trim(sqlite::Connection& database, const std::string& path, Moment now);
 
  private:
@@ -24,8 +24,9 @@ class Trimmer {
 
   Duration retain_;
   uint64_t max_bytes_;
-  HourlyCount dropped_events_;
-  HourlyCount dropped_quarters_;
+  int64_t dropped_events_ = 0;  // These two count what has not yet been logged.
+  Quarters dropped_usage_{0};
+  LogThrottle log_{2, std::chrono::hours(1)};
 };
 
 }  // namespace gputally

@@ -15,6 +15,16 @@ inline Quarter QuarterIn(const sqlite::Statement& row, int column) {
   return Quarter(Quarters(row.Int64(column)));
 }
 
+// A time of the steady clock is stored as this.
+inline int64_t MicrosecondsSinceBoot(Time time) {
+  return std::chrono::floor<Duration>(time.time_since_epoch()).count();
+}
+
+// Of that column and the next, which has the date.
+inline Moment MomentIn(const sqlite::Statement& row, int first) {
+  return {Time(Duration(row.Int64(first))), row.Time(first + 1)};
+}
+
 // Of the three columns from `first` on.
 inline Amounts AmountsIn(const sqlite::Statement& row, int first) {
   return {row.Real(first), row.Real(first + 1), row.Real(first + 2)};

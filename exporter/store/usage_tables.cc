@@ -2,6 +2,9 @@
 
 #include <map>
 
+#include "store/clock_tables.h"
+#include "store/gap_table.h"
+#include "store/month_tables.h"
 #include "store/schema.h"
 #include "store/usage_rows.h"
 
@@ -52,7 +55,7 @@ void PutJobs(sqlite::Connection& database, const UsageBatch& batch) {
       "slurm_job, array_task, namespace, pod, container, unit, stopped_seconds) = "
       "(?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)");
   for (const auto& [id, job] : batch.jobs) {
-    if (id == JobRecord::kNobody) continue;
+    if (id == kNoJob) continue;
     const JobRecord& record = job.record;
     const Owner& owner = record.owner;
     for (Statement* statement : {&extend, &put}) {
@@ -68,7 +71,8 @@ void PutJobs(sqlite::Connection& database, const UsageBatch& batch) {
 
 void AddUses(sqlite::Connection& database, const UsageBatch& batch, DeviceIds& devices) {
   Statement add = database.Prepare(R"(
-INSERT INTO job_devices VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
+INSERT INTO job_devices VALUES
+  (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20)
 ON CONFLICT (job_id, device_id) DO UPDATE SET
   held_seconds = held_seconds + ?3,
   busy_seconds = busy_seconds + ?4,
@@ -83,12 +87,17 @@ ON CONFLICT (job_id, device_id) DO UPDATE SET
   tensor_active_seconds = tensor_active_seconds + ?13,
   had_process = had_process OR ?14,
   peak_memory_bytes = coalesce(max(peak_memory_bytes, ?15), peak_memory_bytes, ?15),
-  total_memory_bytes = coalesce(?16, total_memory_bytes))");
+  total_memory_bytes = coalesce(?16, total_memory_bytes),
+  gpu_busy_seconds = gpu_busy_seconds + ?17,
+  power_capped_seconds = power_capped_seconds + ?18,
+  overheated_seconds = overheated_seconds + ?19,
+  power_braked_seconds = power_braked_seconds + ?20)");
   for (const auto& [id, job] : batch.jobs) {
     for (const auto& [device, use] : job.uses) {
       add.With(id, devices.Of(device), use.amounts.held, use.amounts.busy, use.amounts.joules,
                use.present, use.observed, use.estimated, use.throttled, use.stalled, use.profiled,
-               use.sm_active, use.tensor_active, use.had_process, use.peak_memory, use.total_memory)
+               use.sm_active, use.tensor_active, use.had_process, use.peak_memory, use.total_memory,
+               use.gpu_busy, use.power_capped, use.overheated, use.power_braked)
           .Step();
     }
   }
@@ -137,17 +146,57 @@ void ReplaceTotals(sqlite::Connection& database, const UsageTotals& stored,
   }
 }
 
+void ReplaceUnsettled(sqlite::Connection& database, const UnsettledUsage& unsettled) {
+  database.Execute("DELETE FROM unsettled_usage");
+  Statement put = database.Prepare("INSERT INTO unsettled_usage VALUES (?, ?, ?, ?, ?)");
+  for (const auto& [key, amounts] : unsettled)
+    put.With(key.first, key.second, amounts.held, amounts.busy, amounts.joules).Step();
+}
+
+void ReplaceLastBill(sqlite::Connection& database, const LastBill& last) {
+  database.Prepare("REPLACE INTO last_bill VALUES (1, ?, ?, ?, ?, ?)")
+      .With(last.boot_id, MicrosecondsSinceBoot(last.end.steady), last.end.wall,
+            last.unanswered.count(), last.gpus)
+      .Step();
+}
+
 }  // namespace
 
-StoredUsage SelectStoredUsage(sqlite::Connection& database) {
-  if (!HasUsageTables(database)) return {};
-  StoredUsage stored{.last_job_id = database.Number("SELECT max(id) FROM jobs")};
+UsageTotals SelectTotals(sqlite::Connection& database) {
+  UsageTotals totals;
   for (Statement rows = database.Prepare("SELECT * FROM usage_totals"); rows.Step();) {
-    stored.totals[{rows.Text(0), rows.Text(1), rows.Text(2), rows.Text(3)}] = {
+    totals[{rows.Text(0), rows.Text(1), rows.Text(2), rows.Text(3)}] = {
         AmountsIn(rows, 4), std::chrono::floor<std::chrono::days>(rows.Time(7))};
   }
-  Statement rows = database.Prepare("SELECT * FROM jobs INDEXED BY running_jobs WHERE running");
-  while (rows.Step()) stored.running.push_back(JobIn(rows));
+  return totals;
+}
+
+StoredUsage SelectStoredUsage(sqlite::Connection& database) {
+  StoredUsage stored{.totals = SelectTotals(database),
+                     .last_job_id = database.Number("SELECT max(id) FROM jobs"),
+                     .clock = SelectClock(database)};
+  std::map<JobId, JobRecord> jobs;
+  Statement running = database.Prepare("SELECT * FROM jobs INDEXED BY running_jobs WHERE running");
+  while (running.Step()) jobs[running.Int64(0)] = JobIn(running);
+
+  if (SchemaVersion(database) >= 3) {
+    Statement job = database.Prepare("SELECT * FROM jobs WHERE id = ?");
+    for (Statement rows = database.Prepare("SELECT * FROM unsettled_usage"); rows.Step();) {
+      const JobId id = rows.Int64(0);
+      stored.unsettled[{id, rows.Text(1)}] = AmountsIn(rows, 2);
+      if (job.With(id).Step()) (jobs[id] = JobIn(job)).settled = false;
+    }
+    stored.waiting = SelectWaiting(database);
+    if (Statement row = database.Prepare("SELECT * FROM last_bill"); row.Step())
+      stored.last_bill = {row.Text(1), MomentIn(row, 2), Duration(row.Int64(4)), row.Int(5)};
+  }
+
+  Statement gpus = database.Prepare("SELECT count(*) FROM job_devices WHERE job_id = ?");
+  for (auto& [id, job] : jobs) {
+    gpus.With(id).Step();
+    stored.gpu_counts[id] = gpus.Int(0);
+    stored.running.push_back(std::move(job));
+  }
   return stored;
 }
 
@@ -159,11 +208,18 @@ void AddBatch(sqlite::Connection& database, int64_t id, const UsageBatch& batch,
               const UsageTotals& stored) {
   database.Prepare("UPDATE usage_state SET last_batch = ?1 WHERE last_batch != ?1").With(id).Step();
   if (database.ChangedRows() == 0) return;
+  database.Execute("DELETE FROM pending_usage");
+  for (const Redating& redating : batch.redatings) Redate(database, redating);
   DeviceIds devices(database);
   PutJobs(database, batch);
   AddUses(database, batch, devices);
   AddQuarters(database, batch, devices);
   ReplaceTotals(database, stored, batch.totals);
+  ReplaceUnsettled(database, batch.unsettled);
+  PutMonthChanges(database, batch.months);
+  for (const Gap& gap : batch.gaps) AddGap(database, gap);
+  if (batch.last_bill) ReplaceLastBill(database, *batch.last_bill);
+  if (batch.clock) ReplaceClock(database, *batch.clock);
 }
 
 std::optional<Quarter> OldestQuarter(sqlite::Connection& database) {
@@ -182,6 +238,15 @@ void DropUsageBefore(sqlite::Connection& database, Quarter before) {
           "AND end_unix_us <= ?")
       .With(NumberOf(before), WallTime(before))
       .Step();
+  // Its usage may have been lost, or been redated by less than the job was. Early jobs have low
+  // ids.
+  database
+      .Prepare(
+          "DELETE FROM jobs WHERE id IN (SELECT id FROM jobs ORDER BY id LIMIT 1000) "
+          "AND NOT running AND end_unix_us <= ?")
+      .With(WallTime(before - std::chrono::days(1)))
+      .Step();
+  database.Prepare("DELETE FROM gaps WHERE to_unix_us <= ?").With(WallTime(before)).Step();
   for (const char* sql :
        {"DELETE FROM usage WHERE quarter < ?", "DELETE FROM gpu_time WHERE quarter < ?",
         "UPDATE usage_state "

@@ -11,7 +11,6 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "base/start_up_memory.h"
 #include "sources/nvml/library.h"
 #include "sources/nvml/session.h"
 #include "supervisor/wire.h"
@@ -71,7 +70,6 @@ void RunDriverChild() {
   if (first_line.empty()) _exit(0);
   const nvml::Options options = wire::DecodeOptions(first_line);
 
-  ReleaseStartUpMemory();  // Before NVIDIA's library is loaded.
   ReportCrashes();
   std::mutex mutex;
   const nvml::Sink sink = [&](const DriverMessage& message) {

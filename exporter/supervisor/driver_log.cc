@@ -8,6 +8,7 @@ namespace gputally {
 namespace {
 
 constexpr size_t kMaxNotices = 1000;
+constexpr int kStatusLinesPerMinute = 32;
 
 std::string Sentence(const DriverReport& report) {
   switch (report.status) {
@@ -34,7 +35,10 @@ void DriverLog::Status(const DriverReport& report, Time now) {
   // logged by a later report, if it lasts.
   const bool pause =
       report.status == DriverStatus::kPaused || logged_status_ == DriverStatus::kPaused;
-  if (!pause && statuses_[report.status].Ask(sentence, now) != RepeatFilter::Answer::kPass) return;
+  LogThrottle& throttle =
+      statuses_.try_emplace(report.status, kStatusLinesPerMinute, std::chrono::minutes(1))
+          .first->second;
+  if (!pause && !throttle.Allows(now, sentence)) return;
   logged_status_ = report.status;
   logged_sentence_ = sentence;
   const bool routine = report.status == DriverStatus::kOk || report.status == DriverStatus::kPaused;

@@ -4,8 +4,9 @@
 #include <set>
 #include <string>
 
-#include "model/devices/report.h"
-#include "supervisor/repeat_filter.h"
+#include "base/log_throttle.h"
+#include "model/inventory/report.h"
+#include "model/time.h"
 
 namespace gputally {
 
@@ -18,7 +19,7 @@ class DriverLog {
  private:
   DriverStatus logged_status_ = DriverStatus::kStarting;
   std::string logged_sentence_;
-  std::map<DriverStatus, RepeatFilter> statuses_;
+  std::map<DriverStatus, LogThrottle> statuses_;
   std::set<std::string> noticed_;
 };
 

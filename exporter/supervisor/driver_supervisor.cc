@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "loop/now.h"
 #include "supervisor/driver_child.h"
 #include "supervisor/wire.h"
 
@@ -67,7 +66,7 @@ void DriverSupervisor::Resume() {
 
 void DriverSupervisor::AwaitLastReports(Time deadline) {
   if (!child_ || child_->stopping()) return;
-  const Time asked = Clock::now();
+  const Time asked = loop_.now();
   child_->Send("\n");
   const auto has_reported = [&](const Gpu& gpu) { return !gpu.up() || gpu.last_report >= asked; };
   loop_.RunUntil([&] { return std::ranges::all_of(node_.devices().gpus(), has_reported); },
@@ -91,8 +90,9 @@ void DriverSupervisor::Start() {
   partial_line_.clear();
   heard_from_.clear();
   unread_.clear();
+  failures_.clear();
   heartbeat_.reset();
-  policy_.OnStart(Clock::now());
+  policy_.OnStart(loop_.now());
   const ChildProcess::Launch launch{"/proc/self/exe", std::string(kDriverChildName),
                                     Environment("NOTIFY_SOCKET"), Instructions()};
   try {
@@ -103,13 +103,13 @@ void DriverSupervisor::Start() {
   } catch (const std::system_error& error) {
     SetStatus({.status = DriverStatus::kError,
                .detail = std::string("cannot start the driver child: ") + error.what()});
-    restart_.After(policy_.NextDelay(/*list_changed=*/false, Clock::now()));
+    restart_.After(policy_.NextDelay(/*list_changed=*/false, loop_.now()));
   }
 }
 
 std::string DriverSupervisor::Instructions() {
   nvml::Options options = options_;
-  options.quarantine = quarantine_.At(Clock::now());
+  options.quarantine = quarantine_.At(loop_.now());
   for (const auto& [index, until] : options.quarantine) {
     unread_[index] = until;
     heard_from_.insert(index);
@@ -141,11 +141,11 @@ void DriverSupervisor::OnOutput(std::string_view bytes) {
 void DriverSupervisor::Handle(const DriverReport& report) {
   if (report.status == DriverStatus::kStarting) quarantine_.Clear();
   if (report.status != DriverStatus::kOk) return Abandon(report.status, report.detail);
-  std::erase_if(unread_, [now = Clock::now()](const auto& entry) { return entry.second <= now; });
+  std::erase_if(unread_, [now = loop_.now()](const auto& entry) { return entry.second <= now; });
   // NVML can count its GPUs without the driver. So after the first heartbeat, only a GPU's report
   // shows that the driver still works.
   const bool is_life = !std::exchange(heartbeat_, report) || std::ssize(unread_) >= report.gpus;
-  if (is_life) policy_.OnSignOfLife(Clock::now());
+  if (is_life) policy_.OnSignOfLife(loop_.now());
   if (is_life || status() == DriverStatus::kOk) SetStatus(report);
 }
 
@@ -154,10 +154,14 @@ void DriverSupervisor::Handle(const GpuIdentity& identity) {
 }
 
 void DriverSupervisor::Handle(const GpuReport& report) {
-  const Moment now = Now();
+  const Moment now = loop_.moment();
   policy_.OnSignOfLife(now.steady);
   if (status() != DriverStatus::kOk) SetStatus(heartbeat_.value());
   heard_from_.insert(report.identity.index);
+  if (report.condition == GpuCondition::kAnswering) {
+    RecordSource(Source::kXidEvents, report.identity.index, report.xid_failure);
+    RecordSource(Source::kGpm, report.identity.index, report.gpm_failure);
+  }
   const Gpu* gpu = node_.Apply(report, now);
   if (gpu != nullptr) {
     handovers_[gpu->identity.uuid] = HandoverAfter(report, *gpu, now.steady);
@@ -169,8 +173,21 @@ void DriverSupervisor::Handle(const GpuReport& report) {
   on_change_(gpu);
 }
 
+// The source is up while it fails on no GPU, and has no series until some GPU offers it. The child
+// has logged the failure.
+void DriverSupervisor::RecordSource(Source source, int index,
+                                    const std::optional<std::string>& failure) {
+  if (!failure && !node_.host().sources().contains(source)) return;
+  std::map<int, std::string>& failures = failures_[source];
+  failures.erase(index);
+  if (failure && !failure->empty()) failures[index] = fmt::format("GPU {}: {}", index, *failure);
+  node_.host().RecordRead(source, failures.empty() ? "" : failures.begin()->second,
+                          loop_.moment().wall);
+}
+
 void DriverSupervisor::Handle(const XidReport& report) {
-  node_.ChangeDevices([&](Devices& devices) { devices.CountXid(report.uuid, report.xid, Now()); });
+  node_.ChangeDevices(
+      [&](Devices& devices) { devices.CountXid(report.uuid, report.xid, loop_.moment()); });
   on_change_(nullptr);
 }
 
@@ -187,7 +204,7 @@ void DriverSupervisor::Handle(const CrashReport& crash) {
   if (crash.index < 0)
     return Abandon(DriverStatus::kCrashed, crash.call + " crashed the driver child");
   const std::string what = fmt::format("{} on GPU {}", crash.call, crash.index);
-  if (const auto length = quarantine_.OnCrash(crash.index, policy_.started(), Clock::now())) {
+  if (const auto length = quarantine_.OnCrash(crash.index, policy_.started(), loop_.now())) {
     log::Warning("{} keeps crashing the driver's library; that GPU is left alone for {}", what,
                  FormatDuration(*length));
     policy_.ForgetFailures();
@@ -203,7 +220,7 @@ void DriverSupervisor::OnExit(const std::string& failure) {
   silence_.Cancel();
   if (wanted_) {
     const Duration delay =
-        policy_.NextDelay(/*list_changed=*/status() == DriverStatus::kStarting, Clock::now());
+        policy_.NextDelay(/*list_changed=*/status() == DriverStatus::kStarting, loop_.now());
     log::Debug("the next driver child starts in {}", FormatDuration(delay));
     restart_.After(delay);
   }
@@ -217,7 +234,7 @@ void DriverSupervisor::CheckSilence() {
     return SetStatus(
         {.status = DriverStatus::kHung, .detail = "the old driver child will not end"});
   }
-  const Time now = Clock::now();
+  const Time now = loop_.now();
   const ChildPolicy::Silence silence = policy_.CheckSilence(now);
   const std::string detail =
       "the driver has not answered for " + FormatDuration(policy_.silence_limit());
@@ -235,15 +252,21 @@ void DriverSupervisor::CheckSilence() {
 // Returns when the next of the others will have been silent for too long.
 Time DriverSupervisor::MarkSilentGpusDown(Time now) {
   Time next = Time::max();
+  std::vector<std::string> silent;
   for (const Gpu& gpu : node_.devices().gpus()) {
     if (!gpu.up()) continue;
     if (const Time deadline = gpu.last_report + policy_.silence_limit(); now < deadline) {
       next = std::min(next, deadline);
-      continue;
+    } else {
+      silent.push_back(gpu.identity.uuid);
     }
-    node_.ChangeDevices([&](Devices& devices) { devices.MarkDown(gpu.identity.uuid); });
-    on_change_(nullptr);
   }
+  if (silent.empty()) return next;
+  // Only after the loop: a change can end a roll call, which adds and removes GPUs.
+  node_.ChangeDevices([&](Devices& devices) {
+    for (const std::string& uuid : silent) devices.MarkDown(uuid);
+  });
+  on_change_(nullptr);
   return next;
 }
 
@@ -259,7 +282,7 @@ void DriverSupervisor::Abandon(DriverStatus why, const std::string& detail) {
 
 void DriverSupervisor::SetStatus(const DriverReport& report) {
   node_.Apply(report);
-  const Moment now = Now();
+  const Moment now = loop_.moment();
   const bool ok = report.status == DriverStatus::kOk;
   node_.host().RecordRead(Source::kNvml, ok ? "" : std::string(NameOf(report.status)), now.wall);
   log_.Status(report, now.steady);

@@ -11,7 +11,6 @@
 #include "sources/nvml/options.h"
 #include "supervisor/child_policy.h"
 #include "supervisor/driver_log.h"
-#include "supervisor/quarantine.h"
 
 namespace gputally {
 
@@ -51,6 +50,7 @@ class DriverSupervisor {
   void Handle(const SkippedGpu& gpu);
   void Handle(const CrashReport& crash);
   void Handle(const Notice& notice) { log_.Once(notice); }
+  void RecordSource(Source source, int index, const std::optional<std::string>& failure);
   void OnExit(const std::string& failure);
   void CheckSilence();
   Time MarkSilentGpusDown(Time now);
@@ -69,6 +69,7 @@ class DriverSupervisor {
   std::string partial_line_;
   std::set<int> heard_from_;    // Indexes.
   std::map<int, Time> unread_;  // By index: until when this child leaves a GPU alone.
+  std::map<Source, std::map<int, std::string>> failures_;  // By index, of the sources on each GPU.
   std::optional<DriverReport> heartbeat_;
   bool begun_ = false;
   bool wanted_ = true;

@@ -1,6 +1,5 @@
 #include "supervisor/probe.h"
 
-#include <climits>
 #include <system_error>
 
 #include "base/units.h"
@@ -11,13 +10,6 @@ namespace {
 
 constexpr char kProbeName[] = "gputally-cuda-probe";
 constexpr size_t kMaxOutputBytes = 1U << 20U;
-
-std::string BesideThisBinary(const std::string& name) {
-  char buffer[PATH_MAX];
-  const ssize_t length = readlink("/proc/self/exe", buffer, sizeof buffer);
-  const std::string self(buffer, std::max<ssize_t>(length, 0));
-  return self.substr(0, self.rfind('/') + 1) + name;
-}
 
 }  // namespace
 
@@ -57,6 +49,7 @@ void Probe::OnExit(const std::string& failure) {
     if (!failure.empty()) throw std::runtime_error(failure);
     result.report = ParseProbeOutput(output_);
     result.failure = result.report->error;
+    if (!result.report->obstacle.empty()) result.failure += " (" + result.report->obstacle + ")";
   } catch (const std::runtime_error& error) {
     result.failure = path_ + ": " + error.what();
   }

@@ -7,7 +7,7 @@
 
 #include "loop/child_process.h"
 #include "loop/event_loop.h"
-#include "model/devices/cuda.h"
+#include "model/inventory/cuda.h"
 
 namespace gputally {
 

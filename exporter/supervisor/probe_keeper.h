@@ -12,8 +12,9 @@
 
 namespace gputally {
 
-// Keeps the node's CUDA properties current. The probe runs at the start, and again only for a new
-// GPU, a new driver, a change of MIG mode, or after a failure or a pause.
+// Keeps the node's CUDA properties current, and finds out whether CUDA starts. The probe runs at
+// the start; for a new GPU, a new driver or a change of MIG mode; after a failure or a pause; and
+// otherwise seldom, since CUDA can break while NVML goes on answering.
 class ProbeKeeper {
  public:
   ProbeKeeper(EventLoop& loop, Node& node, const Settings& settings,
@@ -43,7 +44,10 @@ class ProbeKeeper {
   // By UUID, the circumstances in which each GPU was probed; empty if NVML had not yet told them.
   std::map<std::string, std::string> stamps_;
   std::optional<Time> retry_time_;
-  Duration urgent_retry_;
+  std::optional<Time> recheck_time_;
+  bool has_worked_ = false;
+  bool may_sleep_;
+  Duration interval_;
   Backoff retry_delay_;
   Backoff deadline_;
   std::string logged_failure_;

@@ -1,10 +1,9 @@
 #include "supervisor/source_runner.h"
 
 #include <algorithm>
+#include <memory>
 
 #include "base/log.h"
-#include "base/units.h"
-#include "loop/now.h"
 
 namespace gputally {
 
@@ -17,7 +16,7 @@ SourceRunner::SourceRunner(EventLoop& loop, Node& node, std::vector<SourceRow> r
       timer_(loop, [this] { Poll(); }) {
   for (SourceRow& row : rows) {
     row.forget(node_);
-    sources_.emplace_back(std::move(row));
+    sources_.emplace_back(loop, std::move(row));
   }
   timer_.After({});
 }
@@ -29,47 +28,40 @@ bool SourceRunner::heard_from_all() const {
 }
 
 void SourceRunner::Poll() {
-  const Time now = Clock::now();
+  const Time now = loop_.now();
   timer_.At(NextOnGrid(timing_.epoch, timing_.interval, now));
   for (Running& source : sources_) {
-    if (!source.reading_since) {
-      if (now + timing_.interval / 2 >= source.due) Read(source, now);
-    } else if (now - *source.reading_since >=
-               timing_.timeout +
-                   (source.row.pace == Duration(0) ? timing_.interval : Duration(0))) {
-      Finish(source.row,
-             {source.row.forget, "no answer within " + FormatDuration(timing_.timeout)});
-    }
+    if (!source.reading && now + timing_.interval / 2 >= source.due) Read(source);
   }
   // The page is renewed at every interval, even if every read blocks.
   on_change_();
 }
 
-void SourceRunner::Read(Running& source, Time now) {
-  // The worker touches only its own copies: it may outlive this object, and the loop with it.
-  const bool started = source.worker.Run([this, &source, row = source.row, post = loop_.Poster()] {
-    SourceRow::Result result;
-    try {
-      result = row.read();
-    } catch (const std::exception& error) {
-      result = {row.forget, error.what()};
-    }
-    post([this, &source, result] {
-      source.reading_since.reset();
-      Finish(source.row, result);
-      if (source.row.pace == Duration(0) && result.failure.empty()) Read(source, Clock::now());
-    });
-  });
-  if (!started) return Finish(source.row, {source.row.forget, "no thread can be started"});
-  source.reading_since = now;
-  source.due = now + source.row.pace;
+void SourceRunner::Read(Running& source) {
+  const SourceRow& row = source.row;
+  const bool waits_for_news = row.pace == Duration(0);
+  const auto result = std::make_shared<SourceRow::Result>();
+  const auto fail = [this, &row](const std::string& failure) {
+    Finish(row, {row.forget, failure});
+  };
+  const auto on_end = [this, &source, result, fail, waits_for_news](const std::string& failure) {
+    source.reading = false;
+    if (!failure.empty()) return fail(failure);
+    Finish(source.row, *result);
+    if (waits_for_news && result->failure.empty()) Read(source);
+  };
+  source.reading = source.thread.Run(
+      [result, read = row.read] { *result = read(); },
+      timing_.timeout + (waits_for_news ? timing_.interval : Duration(0)), fail, on_end);
+  if (!source.reading) return fail("no thread can be started");
+  source.due = loop_.now() + row.pace;
 }
 
 void SourceRunner::Finish(const SourceRow& row, const SourceRow::Result& result) {
   if (result.change) result.change(node_);
   const std::string unused = result.attempt ? result.attempt(node_) : "";
   const std::string& failure = result.failure.empty() ? unused : result.failure;
-  if (node_.host().RecordRead(row.source, failure, WallNow())) {
+  if (node_.host().RecordRead(row.source, failure, loop_.moment().wall)) {
     log::Warning("source {}: {}", NameOf(row.source), failure);
   }
   on_change_();

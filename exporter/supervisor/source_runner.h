@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "base/workers.h"
 #include "loop/event_loop.h"
+#include "loop/off_loop.h"
 #include "model/node.h"
 
 namespace gputally {
@@ -51,16 +51,16 @@ class SourceRunner {
 
  private:
   struct Running {
-    explicit Running(SourceRow given) : row(std::move(given)) {}
+    Running(EventLoop& loop, SourceRow given) : row(std::move(given)), thread(loop, 1, 1) {}
 
     SourceRow row;
     Time due;
-    std::optional<Time> reading_since;
-    Workers worker{1, 1};
+    bool reading = false;
+    OffLoop thread;
   };
 
   void Poll();
-  void Read(Running& source, Time now);
+  void Read(Running& source);
   void Finish(const SourceRow& row, const SourceRow::Result& result);
 
   EventLoop& loop_;

@@ -8,7 +8,8 @@
 
 #include "base/text.h"
 #include "loop/now.h"
-#include "sources/allocations/job_map.h"
+#include "model/accounting/gpu_names.h"
+#include "sources/allocations/job_map_watcher.h"
 #include "sources/allocations/slurm.h"
 #include "sources/host/host.h"
 #include "sources/kernel_log/kernel_log.h"
@@ -33,9 +34,8 @@ SourceRow Cgroup(const Settings& settings) {
   return {.source = Source::kCgroup,
           .pace = settings.collect.interval,
           .read = [sysfs = settings.path.sysfs, cgroup = settings.memory.cgroup]() -> Result {
-            return {[limit = ReadCgroupLimit(sysfs, cgroup)](Node& node) {
-              node.host().SetCgroupLimit(limit);
-            }};
+            return {[limit = ReadCgroupLimit(sysfs, cgroup), used = ReadCgroupUse(sysfs, cgroup)](
+                        Node& node) { node.host().SetCgroupLimit(limit, used); }};
           },
           .forget = [](Node& node) { node.host().ForgetCgroupLimit(); }};
 }
@@ -72,54 +72,55 @@ slurm::Options SlurmOptions(const Settings& settings) {
   const std::string host = HostName();
   const Settings::Owners& owners = settings.owners;
   return {.sysfs = settings.path.sysfs,
+          .procfs = settings.path.procfs,
           .programs = settings.path.slurm,
           .gres_conf = settings.path.gres_conf,
           .node = owners.slurm_node.empty() ? host.substr(0, host.find('.')) : owners.slurm_node,
           .gpus = owners.slurm_gpus,
           .timeout = settings.collect.timeout,
-          .patience = std::min(settings.collect.interval, settings.collect.timeout) / 2};
+          .wait_limit = std::min(settings.collect.interval, settings.collect.timeout) / 2};
 }
 
-// The order is left as it is when there is nothing to locate by it.
-Result Allocations(AllocationSource source, std::vector<Allocation> allocations, SlurmOrder order,
-                   std::string failure, Time changed) {
-  return {.failure = std::move(failure),
-          .attempt = [source, changed, given = std::move(allocations),
-                      order = std::move(order)](Node& node) {
-            if (!given.empty()) node.accounting().grants().SetSlurmOrder(order);
-            return Printable(node.SetAllocations(source, given, changed), 400);
-          }};
+// Returns why an allocation cannot be placed. The order is left as it is when there is nothing to
+// locate by it.
+std::string Allocate(Node& node, AllocationSource source, const std::vector<Allocation>& given,
+                     const SlurmOrder& order, Time now) {
+  if (std::ranges::any_of(given, IsOfSlurm)) node.accounting().allocations().SetSlurmOrder(order);
+  return Printable(node.SetAllocations(source, given, now), 400);
 }
 
 SourceRow JobMapFolder(const Settings& settings) {
+  const auto watcher =
+      std::make_shared<JobMapWatcher>(settings.owners.job_map_dir, SlurmOptions(settings));
   return {.source = Source::kJobMap,
           .pace = settings.collect.interval,
-          .read =
-              [folder = settings.owners.job_map_dir, slurm = SlurmOptions(settings),
-               last_read = std::make_shared<Time>(Clock::now())] {
-                const Moment now = Now();
-                JobMap map = ReadJobMap(folder, now.wall);
-                // A line came or went no later than the last change. A lapsed one has changed
-                // nothing.
-                Time changed = now.steady + std::min(Duration(0), map.changed - now.wall);
-                if (changed < std::exchange(*last_read, now.steady)) changed = now.steady;
-                SlurmOrder order = map.allocations.empty() ? SlurmOrder() : ReadOrder(slurm).order;
-                return Allocations(AllocationSource::kJobMap, std::move(map.allocations),
-                                   std::move(order), std::move(map.failure), changed);
-              },
+          .read = [watcher]() -> Result {
+            const Moment now = Now();
+            const JobMapWatcher::State state = watcher->Read(now);
+            return {.failure = state.failure, .attempt = [state, now](Node& node) {
+                      node.accounting().allocations().SetLapsed(state.lapsed_gpus);
+                      return Allocate(node, AllocationSource::kJobMap, state.allocations,
+                                      state.order, now.steady);
+                    }};
+          },
           .forget =
               [](Node& node) { node.SetAllocations(AllocationSource::kJobMap, {}, Clock::now()); }};
 }
 
 SourceRow SlurmJobs(const Settings& settings) {
+  const auto reader = std::make_shared<slurm::Reader>(SlurmOptions(settings));
   return {.source = Source::kSlurm,
           .pace = settings.collect.interval,
-          .read =
-              [reader = std::make_shared<slurm::Reader>(SlurmOptions(settings))] {
-                slurm::Reader::State state = reader->Read();
-                return Allocations(AllocationSource::kSlurm, std::move(state.allocations),
-                                   std::move(state.order), std::move(state.failure), Clock::now());
-              },
+          .read = [reader]() -> Result {
+            const slurm::Reader::State state = reader->Read();
+            return {.failure = state.failure, .attempt = [state, now = Clock::now()](Node& node) {
+                      node.accounting().allocations().SetAwaited(state.awaited);
+                      node.accounting().allocations().SetUntold(state.untold);
+                      node.accounting().allocations().SetSlurmUsers(state.holders);
+                      return Allocate(node, AllocationSource::kSlurm, state.allocations,
+                                      state.order, now);
+                    }};
+          },
           // A job holds its GPUs until its cgroup is seen to have gone.
           .forget = [](Node&) {}};
 }

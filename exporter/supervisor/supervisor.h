@@ -1,35 +1,34 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "config/settings.h"
 #include "loop/event_loop.h"
 #include "model/node.h"
-#include "supervisor/counter_keeper.h"
 #include "supervisor/driver_supervisor.h"
-#include "supervisor/health_keeper.h"
 #include "supervisor/probe_keeper.h"
 #include "supervisor/source_runner.h"
-#include "supervisor/usage_keeper.h"
 
 namespace gputally {
 
-// Owns the node, and keeps it current from every source while the loop runs. The loop must not run
-// after this is destroyed.
+// Keeps the node current from every source while the loop runs. The loop must not run after this is
+// destroyed.
 class Supervisor {
  public:
-  Supervisor(EventLoop& loop, const Settings& settings, std::function<void()> on_change);
+  // `on_review` gets the events of each review, if any. `on_change` follows each change of the
+  // node.
+  Supervisor(EventLoop& loop, Node& node, const Settings& settings,
+             std::function<void(std::vector<Event>)> on_review, std::function<void()> on_change);
 
   Node& node() { return node_; }
 
-  HealthKeeper& keeper() { return keeper_; }
-  UsageKeeper& usage() { return usage_; }
-  CounterKeeper& counters() { return counters_; }
-  // Draws the conclusions from a change to the devices, and takes their events.
-  void Review();
+  // Draws the conclusions from a change to the devices.
+  void Review() { on_review_(node_.Review(loop_.moment())); }
+  // Call when another part, such as the store, has changed the node.
+  void OnChange();
   // The node, brought up to this moment.
   const Node& Snapshot();
 
@@ -44,23 +43,18 @@ class Supervisor {
   // Whether a process of ours may have a device file open.
   bool has_children() const;
 
-  // Runs the loop until the children have gone and all is stored, but for three seconds at most.
-  void ShutDown();
+  // Runs the loop until each GPU has reported once more, so that a stop loses no usage.
+  void AwaitLastReports(Time deadline) { driver_.AwaitLastReports(deadline); }
+  // Tells the children to end; has_children says when they have.
+  void Stop();
 
  private:
-  // Null if state.directory is empty.
-  std::unique_ptr<Store> OpenStore(const Settings& settings);
-  void OnChange();
-
   EventLoop& loop_;
+  Node& node_;
+  std::function<void(std::vector<Event>)> on_review_;
   std::function<void()> on_change_;
   nvml::Options options_;
-  Node node_;
-  std::unique_ptr<Store> store_;
-  HealthKeeper keeper_;
-  UsageKeeper usage_;
-  CounterKeeper counters_;
-  bool store_heard_ = false;
+  bool awaits_store_;  // Until the source `state` has answered or failed once.
   int arrivals_ = 0;
   bool ready_ = false;
   EventLoop::Timer ready_deadline_;

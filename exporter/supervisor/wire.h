@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/devices/report.h"
+#include "model/inventory/report.h"
 #include "sources/nvml/options.h"
 
 // Lines between the serving process and the driver child. Both are the same binary, so the format

@@ -9,6 +9,7 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "${description}")
 # Not from dpkg-shlibdeps, which would ask for the glibc of the machine that builds.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
     "libc6 (>= 2.28), libssl3, systemd | systemd-standalone-sysusers | systemd-sysusers")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libcurl4)
 
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst prerm postrm)

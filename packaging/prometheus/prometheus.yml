@@ -13,5 +13,7 @@ scrape_configs:
   # GputallyExporterDown watches the jobs with "gputally" in their name.
   - job_name: gputally
     static_configs:
+      # A node on another host gives names (users, jobs, pods) only if its web.trusted lists this
+      # Prometheus's address, or this job sends its token. See docs/privacy.md.
       - targets:
           - localhost:19835

@@ -1,4 +1,5 @@
-# Recording rules for gputally. docs/alerts.md describes them; no alert or dashboard needs them.
+# Recording rules for gputally. docs/alerts.md describes them. Bills need the group gputally-billing;
+# no alert needs any.
 
 groups:
   - name: gputally-busy
@@ -56,56 +57,112 @@ groups:
         expr: |
           sum without (instance, gpu, uuid) (increase(gputally_owner_energy_joules_total[1h])) / 3.6e6
 
-  # The query of docs/billing.md. It runs on one sample an hour, since two months of raw samples
-  # are too many to read every hour.
+  # Each month's bill. These rules read their own output, so they keep a node that left before the
+  # retention began, for as long as any node exports that month. See docs/billing.md.
   - name: gputally-billing
     interval: 1h
     rules:
-      - record: instance:gputally_usage_held_seconds:max1h
-        expr: max_over_time(gputally_usage_held_seconds_total[1h])
+      # Outside Prometheus's retention, a month is complete only if they ran all through it.
+      - record: gputally:month_rules_since_timestamp_seconds
+        expr: min(min_over_time(gputally:month_rules_since_timestamp_seconds[15d])) or vector(time())
 
-      - record: instance:gputally_usage_busy_seconds:max1h
-        expr: max_over_time(gputally_usage_busy_seconds_total[1h])
-
-      - record: instance:gputally_usage_energy_joules:max1h
-        expr: max_over_time(gputally_usage_energy_joules_total[1h])
-
-      - record: usage:gputally_held_gpu_hours:increase30d
+      # The rules below end with this one. While no node is scraped, a month stays for as long as one
+      # would export it. Otherwise the first hour after an outage would lack the nodes that had left.
+      - record: month:gputally_exported:group
         expr: |
-          sum without (instance) (
-            max_over_time(instance:gputally_usage_held_seconds:max1h{mig_profile=""}[30d])
-              - (
-                max_over_time(instance:gputally_usage_held_seconds:max1h{mig_profile=""}[30d] offset 30d)
-                  or 0 * max_over_time(instance:gputally_usage_held_seconds:max1h{mig_profile=""}[30d])
+          group by (month) (
+            last_over_time(gputally_month_start_timestamp_seconds[2h])
+              or (
+                min_over_time(month:gputally_start_timestamp_seconds:min[15d]) > time() - 92 * 86400
+                  unless on () last_over_time(gputally_month_start_timestamp_seconds[2h])
               )
-          ) / 3600
+          )
 
-      - record: usage:gputally_held_mig_hours:increase30d
+      # One series for each total, whatever names and instances it has had. Of equal values the first
+      # wins, so a name that was erased stays away.
+      - record: month:gputally_held_seconds:max
         expr: |
-          sum without (instance) (
-            max_over_time(instance:gputally_usage_held_seconds:max1h{mig_profile!=""}[30d])
-              - (
-                max_over_time(instance:gputally_usage_held_seconds:max1h{mig_profile!=""}[30d] offset 30d)
-                  or 0 * max_over_time(instance:gputally_usage_held_seconds:max1h{mig_profile!=""}[30d])
-              )
-          ) / 3600
+          max by (month, record, line, user, account, namespace, model, mig_profile) (
+            topk by (record, line) (1,
+              max_over_time(gputally_month_held_seconds_total{user="", namespace=""}[2h])
+                or max_over_time(month:gputally_held_seconds:max{user="", namespace=""}[15d])
+                or max_over_time(gputally_month_held_seconds_total[2h])
+                or max_over_time(month:gputally_held_seconds:max[15d])
+            )
+          )
+            and on (month) month:gputally_exported:group
 
-      - record: usage:gputally_busy_gpu_hours:increase30d
+      - record: month:gputally_busy_seconds:max
         expr: |
-          sum without (instance) (
-            max_over_time(instance:gputally_usage_busy_seconds:max1h[30d])
-              - (
-                max_over_time(instance:gputally_usage_busy_seconds:max1h[30d] offset 30d)
-                  or 0 * max_over_time(instance:gputally_usage_busy_seconds:max1h[30d])
-              )
-          ) / 3600
+          max by (month, record, line, user, account, namespace, model, mig_profile) (
+            topk by (record, line) (1,
+              max_over_time(gputally_month_busy_seconds_total{user="", namespace=""}[2h])
+                or max_over_time(month:gputally_busy_seconds:max{user="", namespace=""}[15d])
+                or max_over_time(gputally_month_busy_seconds_total[2h])
+                or max_over_time(month:gputally_busy_seconds:max[15d])
+            )
+          )
+            and on (month) month:gputally_exported:group
 
-      - record: usage:gputally_energy_kwh:increase30d
+      - record: month:gputally_energy_joules:max
         expr: |
-          sum without (instance) (
-            max_over_time(instance:gputally_usage_energy_joules:max1h[30d])
-              - (
-                max_over_time(instance:gputally_usage_energy_joules:max1h[30d] offset 30d)
-                  or 0 * max_over_time(instance:gputally_usage_energy_joules:max1h[30d])
+          max by (month, record, line, user, account, namespace, model, mig_profile) (
+            topk by (record, line) (1,
+              max_over_time(gputally_month_energy_joules_total{user="", namespace=""}[2h])
+                or max_over_time(month:gputally_energy_joules:max{user="", namespace=""}[15d])
+                or max_over_time(gputally_month_energy_joules_total[2h])
+                or max_over_time(month:gputally_energy_joules:max[15d])
+            )
+          )
+            and on (month) month:gputally_exported:group
+
+      # The rest tell `gputally report` whether a month is complete. This one has each record's last
+      # state, with its instance as `node`.
+      - record: month:gputally_state_timestamp_seconds:max
+        expr: |
+          max by (month, record, state, node) (
+            topk by (month, record) (1,
+              label_replace(
+                max_over_time(gputally_month_state_timestamp_seconds[2h]), "node", "$1", "instance", "(.*)"
               )
-          ) / 3.6e6
+                or max_over_time(month:gputally_state_timestamp_seconds:max[15d])
+            )
+          )
+            and on (month) month:gputally_exported:group
+
+      - record: month:gputally_missing_seconds:max
+        expr: |
+          max by (month, record) (
+            max_over_time(gputally_month_missing_seconds[2h])
+              or max_over_time(month:gputally_missing_seconds:max[15d])
+          )
+            and on (month) month:gputally_exported:group
+
+      - record: month:gputally_start_timestamp_seconds:min
+        expr: |
+          min by (month) (
+            min_over_time(gputally_month_start_timestamp_seconds[2h])
+              or min_over_time(month:gputally_start_timestamp_seconds:min[15d])
+          )
+            and on (month) month:gputally_exported:group
+
+      - record: month:gputally_start_timestamp_seconds:max
+        expr: |
+          max by (month) (
+            max_over_time(gputally_month_start_timestamp_seconds[2h])
+              or max_over_time(month:gputally_start_timestamp_seconds:max[15d])
+          )
+            and on (month) month:gputally_exported:group
+
+      # When each node was last seen with GPUs, and with totals.
+      - record: instance:gputally_has_gpus_timestamp_seconds:max
+        expr: |
+          group by (instance) (max_over_time(gputally_driver_gpus[2h]) > 0) * time()
+            or max by (instance) (max_over_time(instance:gputally_has_gpus_timestamp_seconds:max[15d]))
+              > time() - 100 * 86400
+
+      - record: instance:gputally_has_totals_timestamp_seconds:max
+        expr: |
+          group by (instance) (last_over_time(gputally_month_start_timestamp_seconds[2h])) * time()
+            or max by (instance) (max_over_time(instance:gputally_has_totals_timestamp_seconds:max[15d]))
+              > time() - 100 * 86400

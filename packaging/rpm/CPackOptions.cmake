@@ -25,3 +25,7 @@ set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION /usr/lib/systemd /usr/lib/syst
 set(CPACK_RPM_POST_INSTALL_SCRIPT_FILE "${CMAKE_CURRENT_LIST_DIR}/post")
 set(CPACK_RPM_PRE_UNINSTALL_SCRIPT_FILE "${CMAKE_CURRENT_LIST_DIR}/preun")
 set(CPACK_RPM_POST_UNINSTALL_SCRIPT_FILE "${CMAKE_CURRENT_LIST_DIR}/postun")
+# Only a trigger can depend on the version that is replaced. CPack has no setting for one, but this
+# text is the last before the spec's first section.
+string(APPEND CPACK_RPM_SPEC_MORE_DEFINE
+       "\n%triggerun -f \"${CMAKE_CURRENT_LIST_DIR}/triggerun\" -- gputally < 0.3.0\n")

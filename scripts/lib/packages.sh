@@ -71,18 +71,19 @@ apt_source() {
   rm -r "$work"
 }
 
-# conda_install DIRECTORY [OPTION...] PACKAGE...: an environment from conda-forge.
+# conda_install DIRECTORY [OPTION...] PACKAGE...: an environment from conda-forge. It is made anew
+# when the list changes.
 conda_install() {
   local target=$1
   shift
-  [[ ! -e $target/.complete ]] || return 0
+  [[ $(cat "$target/.complete" 2>/dev/null) != "$*" ]] || return 0
   if ! command -v micromamba >/dev/null; then
     echo "micromamba is needed to install $*; put it on the PATH" >&2
     return 1
   fi
   rm -rf "$target"
   quietly micromamba create -y -p "$target" -c conda-forge "$@"
-  touch "$target/.complete"
+  echo "$*" >"$target/.complete"
 }
 
 # conda_unpack DIRECTORY PACKAGE...: the same, without dependencies.

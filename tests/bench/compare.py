@@ -4,6 +4,8 @@
     compare.py --load 'python3 job.py' 'gputally=gputally --web.listen-address=127.0.0.1:{port}'
 
 With a load, nvidia-smi, run once a scrape, and node_exporter with only meminfo are measured too.
+With --together the exporters run at the same time, and nothing else is measured: the way to compare
+two builds, since the machine's changing speed then strikes both alike.
 """
 
 import argparse
@@ -17,6 +19,8 @@ import statistics
 import subprocess
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 
 import measure
 
@@ -60,22 +64,41 @@ def latency_cells(latencies: Sequence[float]) -> list[str]:
     ]
 
 
-def measure_exporter(name: str, command: Sequence[str], port: int, seconds: float) -> None:
-    start = time.monotonic()
-    with measure.running(command) as process:
-        first = time_to_complete(process, port, start)
-        cpu = measure.cpu_while_scraped(process.pid, port, seconds)
-        latencies = []
-        for _ in range(200):
+@dataclass
+class Exporter:
+    name: str
+    pid: int
+    port: int
+    complete_after: float
+    latencies: list[float] = field(default_factory=list)
+
+
+def measure_together(exporters: Sequence[str], seconds: float) -> None:
+    """Each is given as NAME=COMMAND."""
+    with contextlib.ExitStack() as stack, ThreadPoolExecutor(len(exporters)) as pool:
+        started = []
+        for given in exporters:
+            name, _, command = given.partition("=")
+            port, start = measure.free_port(), time.monotonic()
+            words = shlex.split(command.replace("{port}", str(port)))
+            process = stack.enter_context(measure.running(words))
+            started.append(
+                Exporter(name, process.pid, port, time_to_complete(process, port, start))
+            )
+        cpus = list(pool.map(lambda e: measure.cpu_while_scraped(e.pid, e.port, seconds), started))
+        for each in started * 200:
             # With a pause, each scrape finds the server asleep, as Prometheus's does.
             time.sleep(0.01)
-            latency, page = measure.fetch(port)
-            latencies.append(latency)
-        pss = measure.pss_bytes(process.pid) / measure.MIB
-    series = len(measure.series_of(page))
-    measure.print_row(
-        name, *latency_cells(latencies), f"{cpu:.2f}", f"{pss:.1f}", f"{first:.2f}", series
-    )
+            each.latencies.append(measure.fetch(each.port)[0])
+        for each, cpu in zip(started, cpus, strict=True):
+            measure.print_row(
+                each.name,
+                *latency_cells(each.latencies),
+                f"{cpu:.2f}",
+                f"{measure.pss_bytes(each.pid) / measure.MIB:.1f}",
+                f"{each.complete_after:.2f}",
+                len(measure.series_of(measure.fetch(each.port)[1])),
+            )
 
 
 def measure_smi(program: str) -> None:
@@ -96,6 +119,18 @@ def measure_smi(program: str) -> None:
     )
 
 
+def measure_peers(node_exporter: str, seconds: float) -> None:
+    if smi := shutil.which("nvidia-smi"):
+        measure_smi(smi)
+    else:
+        print("nvidia-smi skipped: it is not on the PATH")
+    if os.access(node_exporter, os.X_OK):
+        command = shlex.join(measure.node_exporter(node_exporter, "{port}"))
+        measure_together([f"node_exporter={command}"], seconds)
+    else:
+        print(f"node_exporter skipped: no {node_exporter}; run scripts/setup bench")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -103,6 +138,7 @@ def main() -> None:
     parser.add_argument("exporters", nargs="*", metavar="NAME=COMMAND", help="{port} is filled in")
     parser.add_argument("--load", help="a command that keeps the GPU busy until it is ended")
     parser.add_argument("--seconds", type=float, default=60, help="over which CPU is measured")
+    parser.add_argument("--together", action="store_true", help="not one after another")
     parser.add_argument("--node-exporter", default=measure.NODE_EXPORTER, metavar="PROGRAM")
     args = parser.parse_args()
     for given in args.exporters:
@@ -117,23 +153,10 @@ def main() -> None:
             "Exporter", "Median ms", "p99 ms", "CPU ms/s", "PSS MiB", "Complete after s", "Series"
         )
         measure.print_row(*["---"] * 7)
-        for given in args.exporters:
-            name, _, command = given.partition("=")
-            port = measure.free_port()
-            words = shlex.split(command.replace("{port}", str(port)))
-            measure_exporter(name, words, port, args.seconds)
-        if not args.load:
-            return
-        if smi := shutil.which("nvidia-smi"):
-            measure_smi(smi)
-        else:
-            print("nvidia-smi skipped: it is not on the PATH")
-        if os.access(args.node_exporter, os.X_OK):
-            port = measure.free_port()
-            words = measure.node_exporter(args.node_exporter, port)
-            measure_exporter("node_exporter", words, port, min(args.seconds, 30))
-        else:
-            print(f"node_exporter skipped: no {args.node_exporter}; run scripts/setup bench")
+        for group in [args.exporters] if args.together else [[each] for each in args.exporters]:
+            measure_together(group, args.seconds)
+        if load and not args.together:
+            measure_peers(args.node_exporter, min(args.seconds, 30))
         if load and load.poll() is not None:
             raise SystemExit("the load ended early, so these figures were not taken under load")
 

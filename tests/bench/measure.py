@@ -2,14 +2,16 @@
 
 import contextlib
 import ctypes
+import dataclasses
 import gzip
 import os
 import signal
 import socket
+import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 MIB = 2**20
@@ -147,7 +149,50 @@ def cpu_while_scraped(pid: int, port: int, seconds: float) -> float:
     return 1000 * (cpu_seconds(pid) - before) / (time.monotonic() - start)
 
 
-def node_exporter(program: str, port: int) -> list[str]:
+@dataclasses.dataclass
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+
+
+def peak_rss_bytes(pid: int) -> int:
+    """The sum of the peaks of those of the tree that still run."""
+    total = 0
+    for member in tree(pid):
+        with contextlib.suppress(OSError):
+            for line in Path(f"/proc/{member}/status").read_text().splitlines():
+                if line.startswith("VmHWM:"):
+                    total += int(line.split()[1]) * 1024
+    return total
+
+
+Outcome = subprocess.CompletedProcess[str]
+
+
+def cost_of(command: Sequence[str], check: Callable[[Outcome], None], runs: int) -> Cost:
+    """The median times of so many runs, after one that warms up and is watched for its memory.
+
+    The kernel's own figure for that would include this process's, from before the exec.
+    """
+    peak, times = 0, []
+    for run in range(runs + 1):
+        with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+            start = time.perf_counter()
+            process = subprocess.Popen(command, stdout=out, stderr=err)
+            while not (ended := os.wait4(process.pid, 0 if run else os.WNOHANG))[0]:
+                peak = max(peak, peak_rss_bytes(process.pid))
+                time.sleep(0.001)
+            times.append((time.perf_counter() - start, ended[2].ru_utime + ended[2].ru_stime))
+            process.returncode = os.waitstatus_to_exitcode(ended[1])
+            out.seek(0)
+            err.seek(0)
+            check(Outcome(command, process.returncode, out.read(), err.read()))
+    wall, cpu = zip(*times[1:], strict=True)
+    return Cost(statistics.median(wall), statistics.median(cpu), peak)
+
+
+def node_exporter(program: str, port: int | str) -> list[str]:
     return [
         program,
         f"--web.listen-address=127.0.0.1:{port}",

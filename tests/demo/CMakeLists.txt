@@ -25,7 +25,7 @@ target_compile_definitions(gputally-demo PRIVATE
                            GPUTALLY_FAKE_LIBRARY="$<TARGET_FILE:fake_nvml>"
                            GPUTALLY_DEPS_DIR="${GPUTALLY_DEPS_DIR}"
                            GPUTALLY_RULES_DIR="${PROJECT_SOURCE_DIR}/packaging/prometheus")
-add_dependencies(gputally-demo gputally demo_past demo_users fake_nvml)
+add_dependencies(gputally-demo programs demo_past demo_users fake_nvml)
 
 gputally_test(demo_test .)
 target_compile_definitions(demo_test PRIVATE GPUTALLY_DEMO="$<TARGET_FILE:gputally-demo>")

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <csignal>
@@ -28,11 +29,11 @@ TEST(Demo, ShowsSimulatedJobsAndAFiringAlertAndCleansUpOnCtrlC) {
   const std::filesystem::path socket = WordAfter(demo.out(), "GPUTALLY_CONTROL_SOCKET=");
 
   for (const char* query : {
-           R"(count(gputally_gpu_info{name="Simulated H100"}) == 8)",
-           R"(count(gputally_cuda_info{name="Simulated H100"}) == 8)",
+           R"(count(gputally_gpu_info{name="Simulated H100"}) == 12)",
+           R"(count(gputally_cuda_info{name="Simulated H100"}) == 12)",
            R"(gputally_owner_busy_seconds_total{user="demo-1",slurm_job!=""} > 0)",
            R"(gputally_owner_busy_seconds_total{user="demo-3",namespace="demo"} > 0)",
-           R"(gpu:gputally_busy:ratio_rate5m{gpu="0"} > 0.8)",
+           R"(count(gpu:gputally_busy:ratio_rate5m{gpu="0"} > 0.8) == 2)",
            R"(ALERTS{alertname="GputallyGpuHeldButIdle",gpu="6",user="demo-5"})",
            R"(ALERTS{alertname="GputallyHardwareXid",gpu="7",alertstate="firing"})",
            R"(count(gputally_owner_held_seconds_total{gpu="2"}) > 1)",
@@ -51,6 +52,13 @@ TEST(Demo, ShowsSimulatedJobsAndAFiringAlertAndCleansUpOnCtrlC) {
     })) << text;
   }
   EXPECT_TRUE(std::filesystem::exists(socket));
+  const std::string binary =
+      WordAfter(demo.out().substr(demo.out().find("GPUTALLY_CLUSTER")), "\n  ");
+  const Outcome receipt = RunCommand(
+      {.args = {binary, "job", "90000", "--cluster", "--config.file=/dev/null"},
+       .env = {fmt::format("GPUTALLY_CLUSTER_PROMETHEUS=http://127.0.0.1:{}", prometheus)}});
+  EXPECT_THAT(receipt.out, testing::AllOf(HasSubstr("2 nodes, 4 GPUs"), HasSubstr("waited for it")))
+      << receipt;
 
   demo.Signal(SIGINT);
   EXPECT_EQ(demo.Wait(), 0) << demo.err();

@@ -171,11 +171,7 @@ struct Peak {
 };
 
 // The sanitizers keep freed memory for a while.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr double kGrowthKib = 1024 * 1024;
-#else
-constexpr double kGrowthKib = 24 * 1024;
-#endif
+double AllowedGrowthKib() { return BinaryIsSanitized() ? 1024 * 1024 : 24 * 1024; }
 
 TEST(Chaos, EveryScrapeStaysValidTruthfulAndBounded) {
   const unsigned seed = NumberFromEnvironment("GPUTALLY_TEST_CHAOS_SEED", 1);
@@ -227,7 +223,7 @@ TEST(Chaos, EveryScrapeStaysValidTruthfulAndBounded) {
   EXPECT_LE(peak.children, 3);
   EXPECT_LE(peak.descriptors, 2 * calm.descriptors + 16);
   EXPECT_LE(peak.threads, 2 * calm.threads);
-  EXPECT_LE(peak.kib, calm.kib + kGrowthKib);
+  EXPECT_LE(peak.kib, calm.kib + AllowedGrowthKib());
   std::cout << scraper.scrapes() << " scrapes, " << page.Sum("gputally_driver_restarts_total")
             << " restarts; at most " << peak.children << " children, " << peak.descriptors
             << " descriptors (from " << calm.descriptors << "), " << peak.threads

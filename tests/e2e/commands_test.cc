@@ -11,7 +11,7 @@ using testing::HasSubstr;
 using testing::Not;
 
 Outcome Gputally(std::vector<std::string> args) {
-  args.insert(args.begin(), GPUTALLY_BINARY);
+  args.insert(args.begin(), Binary());
   return RunCommand({.args = args});
 }
 

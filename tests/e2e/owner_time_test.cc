@@ -158,9 +158,9 @@ TEST(OwnerTime, AMappedJobHoldsItsGpuAndOwnsWhatRunsThere) {
   EXPECT_TRUE(daemon.Eventually(kProcesses, absent, Eq(0)));
   EXPECT_TRUE(daemon.Grows(kHeld, absent, 0.5));
 
-  node.AddProcess({.pid = 100});
+  node.AddProcess({.pid = 100, .uid = 4001});
   node.gpu(6).AddProcess({.pid = 100});
-  EXPECT_TRUE(daemon.Eventually(kProcesses, {{"slurm_job", "4711"}, {"user", "root"}}, Eq(1)));
+  EXPECT_TRUE(daemon.Eventually(kProcesses, {{"slurm_job", "4711"}, {"user", "4001"}}, Eq(1)));
   EXPECT_TRUE(daemon.EventuallyAbsent(kProcesses, absent));
 
   node.EndProcess(100);

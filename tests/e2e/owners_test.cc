@@ -58,14 +58,16 @@ TEST(Owners, AreReadFromEveryKindOfCgroup) {
       {"0::/docker/" + id, in_container},
       {fmt::format("0::/docker/{}/docker/{}", nameless_id, id), in_container},
       {fmt::format("0::/system.slice/docker-{}.scope", id), in_container},
-      {fmt::format("{}user.slice/libpod-{}.scope/container", manager, id), in_container},
+      {fmt::format("{}user.slice/libpod-{}.scope/container", manager, id),
+       {{"user", "1200"}, {"container", "0123456789ab"}}},
       {R"(0::/system.slice/system-infer.slice/infer@big\x2dmodel.service)",
        {{"unit", R"(infer@big\x2dmodel.service)"}}},
       {"0::/system.slice/caf\xE9\".service", {{"unit", "caf\uFFFD\".service"}}},
-      {"0::/user.slice/user-1200.slice/session-9.scope", {}},
+      // A high uid with no name is one that was lent to the session's user.
+      {"0::/user.slice/user-1200.slice/session-9.scope", {{"user", "1200"}}},
       {"0::/", {}},
-      {manager + "slurmstepd.scope/job_666/step_0", {}},
-      {fmt::format("{}kubepods/pod{}/{}", manager, pod, id), {}},
+      {manager + "slurmstepd.scope/job_666/step_0", {{"user", "1200"}}},
+      {fmt::format("{}kubepods/pod{}/{}", manager, pod, id), {{"user", "1200"}}},
   };
   FakeNode node({.gpus = 8});
   node.AddPod("ml", "train-0", pod, "main", id);
@@ -76,7 +78,7 @@ TEST(Owners, AreReadFromEveryKindOfCgroup) {
 
   for (int i = 0; i < std::ssize(rows); ++i) {
     LabelSet owner = rows[i].second;
-    owner["user"] = std::to_string(kUid + i);
+    owner.emplace("user", std::to_string(kUid + i));
     const Where where(node.gpu(i % 8), owner);
     ASSERT_TRUE(daemon.Eventually(kMemory, where, Eq(kGiB))) << rows[i].first;
     EXPECT_EQ(OwnerOf(daemon.Page().Find(kMemory, where).at(0)), owner) << rows[i].first;

@@ -7,33 +7,66 @@
 namespace gputally::owner_test {
 namespace {
 
+using namespace std::chrono_literals;
 using testing::Gt;
 using enum fake::Function;
 
 constexpr char kProfiled[] = "gputally_gpu_profiled_seconds_total";
+constexpr char kBoardEnergy[] = "gputally_gpu_energy_joules_total";
 
-// How often the call is made for each report, over so many of them.
-double CallsAReport(const FakeGpu& gpu, Function call, uint64_t reports) {
+// How often the call is made while the GPU reports so many times.
+uint64_t CallsIn(const FakeGpu& gpu, Function call, uint64_t reports) {
   const uint64_t calls = gpu.Calls(call);
   const uint64_t first = gpu.Calls(kDeviceGetTemperature);
   EXPECT_TRUE(Eventually([&] { return gpu.Calls(kDeviceGetTemperature) >= first + reports; }));
-  return static_cast<double>(gpu.Calls(call) - calls) /
-         static_cast<double>(gpu.Calls(kDeviceGetTemperature) - first);
+  return gpu.Calls(call) - calls;
+}
+
+// A slow machine only makes fewer calls, so this holds at any speed. The two extra calls are one
+// that is under way at the start, and one that the slow pace adds.
+void ExpectAtMostEvery(Duration period, const FakeGpu& gpu, Function call, uint64_t reports) {
+  const Time start = Clock::now();
+  const auto calls = static_cast<int64_t>(CallsIn(gpu, call, reports));
+  EXPECT_LE(calls, (Clock::now() - start) / period + 2);
 }
 
 TEST(Pace, AnIdleGpuIsSparedTheCostlyCallsAndItsTimeIsStillCounted) {
   FakeNode node;
   FakeGpu& gpu = node.gpu(0);
+  gpu.SetPower(100);
   const Daemon daemon(node, {.settings = {{"collect.interval", "300ms"}}});
   ASSERT_TRUE(daemon.Observes(gpu, 1));
   const Scrape before = daemon.Page();
-  const Time start = Clock::now();
-  EXPECT_LT(CallsAReport(gpu, kDeviceGetSamples, 12), 0.75);
-  EXPECT_LT(CallsAReport(gpu, kGpmMetricsGet, 12), 0.5);
+  ExpectAtMostEvery(5 * 300ms, gpu, kGpmMetricsGet, 12);
+  ExpectAtMostEvery(59 * 300ms, gpu, kDeviceGetTotalEnergyConsumption, 12);
   const Scrape after = daemon.Page();
-  EXPECT_NEAR(after.Sum(kObservedSeconds),
-              Seconds(Clock::now() - start) + before.Sum(kObservedSeconds), 1);
+  // At a steady power, energy tells how much time lies between the two pages.
+  EXPECT_NEAR(after.Sum(kObservedSeconds) - before.Sum(kObservedSeconds),
+              (after.Sum(kBoardEnergy) - before.Sum(kBoardEnergy)) / 100, 1);
   EXPECT_TRUE(daemon.Eventually(kProfiled, gpu, Gt(after.Sum(kObservedSeconds))));
+}
+
+TEST(Pace, TheEnergyCounterIsReadSeldomUnderAJobThoughPowerStraysFromIt) {
+  FakeNode node;
+  FakeGpu& gpu = node.gpu(0);
+  gpu.SetPower(100);
+  gpu.Inject(kDeviceGetPowerUsage, Fault::Wild(130'000));
+  gpu.AddProcess({.pid = 100});
+  const Daemon daemon(node);
+  ASSERT_TRUE(daemon.Observes(gpu, 1));
+  ExpectAtMostEvery(11 * 100ms, gpu, kDeviceGetTotalEnergyConsumption, 24);
+}
+
+TEST(Pace, TheEnergyCounterIsReadWhenAProcessComesOrGoes) {
+  FakeNode node;
+  FakeGpu& gpu = node.gpu(0);
+  const Daemon daemon(node, {.settings = {{"collect.interval", "5s"}}});
+  for (const int processes : {1, 0, 1, 0}) {
+    const uint64_t reads = gpu.Calls(kDeviceGetTotalEnergyConsumption);
+    processes == 1 ? gpu.AddProcess({.pid = 100}) : gpu.RemoveProcess(100);
+    ASSERT_TRUE(daemon.Eventually("gputally_gpu_processes", gpu, testing::Eq(processes)));
+    EXPECT_GT(gpu.Calls(kDeviceGetTotalEnergyConsumption), reads);
+  }
 }
 
 TEST(Pace, WorkThatEndsAnIdleSpellIsCountedFromItsStart) {
@@ -56,7 +89,7 @@ TEST(Pace, AnEmptyGpusActivityIsReadEachTimeUntilItShowsNoKernel) {
   gpu.SetActivity(nvml::kGpmGraphics, 100);
   const Daemon daemon(node, {.settings = {{"collect.interval", "300ms"}}});
   ASSERT_TRUE(daemon.Observes(gpu, 1));
-  EXPECT_GT(CallsAReport(gpu, kGpmMetricsGet, 12), 0.75);
+  EXPECT_GT(CallsIn(gpu, kGpmMetricsGet, 12), 9U);
 }
 
 TEST(Pace, AWorkingGpusActivityIsReadLessOftenAndNoneIsMissed) {
@@ -69,7 +102,8 @@ TEST(Pace, AWorkingGpusActivityIsReadLessOftenAndNoneIsMissed) {
   gpu.SetActivity(nvml::kGpmDram, 40);
   const Daemon daemon(node, {.settings = {{"collect.interval", "200ms"}}});
   ASSERT_TRUE(daemon.Eventually(kProfiled, gpu, Gt(0.5)));
-  EXPECT_LT(CallsAReport(gpu, kGpmMetricsGet, 18), 0.7);
+  // Every third report, and the slow pace's every sixth may fall between two of those.
+  ExpectAtMostEvery(400ms, gpu, kGpmMetricsGet, 18);
   node.EndProcess(100);
   ASSERT_TRUE(daemon.EventuallyAbsent(kProcesses));
   const Scrape page = daemon.Page();

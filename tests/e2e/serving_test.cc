@@ -37,7 +37,7 @@ TEST(Serving, ThePageComesPlainOrGzippedOrAsItsHead) {
 
   HttpReply packed = HttpGet(daemon.port(), "/metrics", {"Accept-Encoding: gzip"});
   EXPECT_EQ(packed.headers["content-encoding"], "gzip");
-  EXPECT_EQ(Scrape(Gunzip(packed.body, 1U << 22U).value()).Value("gputally_gpu_up"), 1);
+  EXPECT_EQ(Scrape(Gunzip(packed.body).value()).Value("gputally_gpu_up"), 1);
 
   const HttpReply head = HttpFetch(daemon.port(), {.method = "HEAD"});
   EXPECT_EQ(head.status, 200);
@@ -98,7 +98,7 @@ TEST(Serving, ItDescribesItself) {
   const Daemon daemon(node);
   const Scrape page = daemon.Page();
   ASSERT_EQ(page.Value("gputally_build_info"), 1);
-  EXPECT_THAT(RunCommand({.args = {GPUTALLY_BINARY, "--version"}}).out,
+  EXPECT_THAT(RunCommand({.args = {Binary(), "--version"}}).out,
               HasSubstr(page.Find("gputally_build_info")[0].labels.at("version")));
   const double now = static_cast<double>(fake::Now()) / 1e6;
   EXPECT_NEAR(page.Value("process_start_time_seconds").value(), now, 600);

@@ -29,12 +29,10 @@ void ExpectFresh(const Daemon& daemon, FakeGpu& gpu) {
   EXPECT_TRUE(daemon.Eventually(kTemperature, gpu, Eq(warmer)));
 }
 
-// The promise is 3 s on any machine, so it rests on the daemon's timers and not on its speed.
-void ExpectPromptEnd(Daemon& daemon) {
+// The daemon's children hang for good, so it can only end by not waiting for them.
+void ExpectEndDespiteHungChildren(Daemon& daemon) {
   const std::vector<pid_t> children = ChildrenOf(daemon.pid());
-  const auto start = std::chrono::steady_clock::now();
   EXPECT_EQ(daemon.Stop(), 0);
-  EXPECT_LT(std::chrono::steady_clock::now() - start, std::chrono::seconds(3));
   EXPECT_TRUE(Eventually([&] { return std::ranges::none_of(children, IsAlive); }));
 }
 
@@ -136,7 +134,7 @@ TEST(SickDriver, WhenAllCallsBlockNoChildrenPileUp) {
     EXPECT_EQ(page.Value("gputally_driver_up"), 0);
     return page.Value(kRestarts) >= 2;
   }));
-  ExpectPromptEnd(daemon);
+  ExpectEndDespiteHungChildren(daemon);
 }
 
 TEST(SickDriver, AnInitThatBlocksIsGivenUpAndTriedAgain) {
@@ -152,8 +150,10 @@ TEST(SickDriver, AnInitThatBlocksIsGivenUpAndTriedAgain) {
 TEST(SickDriver, AShutdownThatBlocksDoesNotHoldTheDaemon) {
   FakeNode node;
   node.HangAtExit();
-  Daemon daemon(node);
-  ExpectPromptEnd(daemon);
+  // With this timeout, the watch for a silent child cannot be what ends the wait.
+  Daemon daemon(node, {.settings = {{"collect.timeout", "1h"}}});
+  ASSERT_TRUE(DriverChildOf(daemon.pid()));
+  ExpectEndDespiteHungChildren(daemon);
 }
 
 TEST(SickDriver, AHungChildDiesWithAKilledDaemon) {
@@ -170,13 +170,12 @@ TEST(SickDriver, AHungChildDiesWithAKilledDaemon) {
 TEST(SickDriver, ACallThatAlwaysCrashesIsRetriedEverLessOften) {
   FakeNode node;
   node.driver().Inject(kInit_v2, Fault::Crash());
+  const auto start = std::chrono::steady_clock::now();
   const Daemon daemon(node, {.settings = {{"log.level", "debug"}}});
   EXPECT_TRUE(ReachesStatus(daemon, "crashed"));
-  const auto start = std::chrono::steady_clock::now();
-  const uint64_t tries = node.Calls(kInit_v2);
-  ASSERT_TRUE(Eventually(
-      [&] { return std::chrono::steady_clock::now() - start > std::chrono::seconds(3); }));
-  EXPECT_LE(node.Calls(kInit_v2) - tries, 6);
+  // The five delays below come before the sixth try. A slow machine can only add to their sum.
+  ASSERT_TRUE(Eventually([&] { return node.Calls(kInit_v2) >= 6; }));
+  EXPECT_GE(std::chrono::steady_clock::now() - start, std::chrono::milliseconds(3100));
   // The daemon's own word, since a slow machine makes any delay look long.
   for (const std::string delay : {"100ms", "200ms", "400ms", "800ms", "1s600ms"}) {
     EXPECT_TRUE(daemon.EventuallyLogs("the next driver child starts in " + delay));

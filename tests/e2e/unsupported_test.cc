@@ -16,8 +16,9 @@ struct Loss {
 };
 
 std::vector<Loss> Losses() {
-  const std::vector<std::string> gpm = {"profiled", "graphics_active", "sm_",    "tensor", "fp",
-                                        "dram",     "pcie_bytes",      "stalled"};
+  const std::vector<std::string> gpm = {"profiled", "graphics_active", "sm_",  "tensor",
+                                        "fp",       "integer",         "dram", "pcie_bytes",
+                                        "stalled"};
   return {
       {{kDeviceGetName}, {}},
       {{kDeviceGetSerial}, {}},
@@ -140,7 +141,8 @@ TEST_P(RefusedCall, CostsOnlyItsOwnSeriesAndOneLineInTheLog) {
     for (const Function call : losses[gpu.index()].calls)
       gpu.Inject(call, Fault::Error(GetParam()));
   }
-  const Daemon daemon(node, {.settings = {{"collect.interval", "1s"}}});
+  // With so many GPUs, a sanitized daemon on a busy machine can fall seconds behind their reports.
+  const Daemon daemon(node, {.settings = {{"collect.interval", "1s"}, {"collect.timeout", "1m"}}});
   ExpectOnly(losses, all, node, daemon);
   EXPECT_EQ(daemon.LogLines(SymbolOf(kDeviceGetFanSpeed)), 1);
   const int lines = daemon.LogLines("");

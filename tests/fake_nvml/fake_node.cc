@@ -13,6 +13,7 @@
 
 #include "base/file.h"
 #include "base/unique_fd.h"
+#include "support/tested_build.h"
 
 namespace gputally {
 namespace {
@@ -97,6 +98,8 @@ FakeGpu& FakeNode::AddGpu() {
   const int index = static_cast<int>(gpus_.size());
   if (index == fake::kMaxGpus) throw std::length_error("too many fake GPUs");
   FakeGpu& gpu = gpus_.emplace_back(*state_, index, options_.sample_period);
+  gpu.SetText(&Readings::uuid,
+              gpu.uuid().replace(13, 4, fmt::format("{:04x}", 0xfa4e + options_.machine)));
   SetOnBus(index, true);
   std::vector<int> all(gpus_.size());
   std::iota(all.begin(), all.end(), 0);
@@ -118,6 +121,32 @@ void FakeNode::SetOnBus(int index, bool on) {
   SetSuspended(index, false);
   files_.Write(directory + "/class", "0x030200\n");
   files_.Write(directory + "/vendor", "0x10de\n");
+}
+
+void FakeNode::BindDriver(int index, const std::string& driver) {
+  const std::string link = files_ / (PciDirectory(gpu(index)) + "/driver");
+  fs::remove(link);
+  if (!driver.empty()) fs::create_symlink("../../drivers/" + driver, link);
+  gpu(index).SetListed(driver == "nvidia");
+  if (driver == "nvidia") ShowInProc(index, true);
+}
+
+void FakeNode::MakeTooOld(int index) {
+  BindDriver(index, "");
+  files_.Write(PciDirectory(gpu(index)) + "/device", "0x128b\n");  // A GeForce GT 710.
+  ShowInProc(index, false);
+}
+
+void FakeNode::HideFromContainer(int index) {
+  BindDriver(index, "nvidia");
+  ShowInProc(index, false);
+  gpu(index).SetListed(false);
+}
+
+void FakeNode::ShowInProc(int index, bool shown) {
+  const std::string directory = files_ / ("proc/driver/nvidia/gpus/" + gpu(index).pci_bus_id());
+  fs::create_directories(directory);
+  if (!shown) fs::remove(directory);
 }
 
 void FakeNode::StartKernel() {
@@ -168,8 +197,9 @@ uint64_t FakeNode::Calls(Function function) const {
 }
 
 void FakeNode::InstallLibrary(const std::vector<Function>& missing_symbols) {
-  std::optional<std::string> bytes = ReadFile(GPUTALLY_FAKE_LIBRARY, kGiB);
-  if (!bytes) throw std::system_error(errno, std::generic_category(), GPUTALLY_FAKE_LIBRARY);
+  const std::string built = InTestedBuild("tests/fake_nvml/libfake_nvml.so", GPUTALLY_FAKE_LIBRARY);
+  std::optional<std::string> bytes = ReadFile(built, kGiB);
+  if (!bytes) throw std::system_error(errno, std::generic_category(), built);
   for (const Function function : missing_symbols) {
     const std::string name = std::string(fake::kSymbols[static_cast<int>(function)]) + '\0';
     for (size_t at = bytes->find(name); at != std::string::npos; at = bytes->find(name, at)) {
@@ -195,8 +225,9 @@ void FakeNode::SetCudaOrder(const std::vector<int>& indexes) {
   SetProbeReport(lines);
 }
 
-void FakeNode::SetCudaError(std::string_view name) {
-  SetProbeReport(fmt::format("error {}\n", name));
+void FakeNode::SetCudaError(std::string_view name, std::string_view obstacle) {
+  SetProbeReport(fmt::format("error {}\n", name) +
+                 (obstacle.empty() ? "" : fmt::format("obstacle {}\n", obstacle)));
 }
 
 void FakeNode::SetProbeReport(std::string_view lines) {

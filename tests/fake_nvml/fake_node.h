@@ -32,6 +32,7 @@ class FakeNode {
   struct Options {
     int gpus = 1;
     std::chrono::microseconds sample_period = std::chrono::milliseconds(200);
+    unsigned machine = 0;  // Nodes that differ in it have no UUID in common.
   };
   static constexpr uint64_t kPhysicalMemory = 512 * kGiB;
   static constexpr uint64_t kAvailableMemory = 384 * kGiB;
@@ -57,6 +58,10 @@ class FakeNode {
   void SetSuspended(int index, bool suspended);
   // Changes only /sys. FakeGpu::SetListed does the same for the driver.
   void SetOnBus(int index, bool on);
+  // Each changes /sys and /proc, and takes the GPU off the driver's list unless `driver` is nvidia.
+  void BindDriver(int index, const std::string& driver);
+  void MakeTooOld(int index);
+  void HideFromContainer(int index);
 
   // Gives a new boot id, reloads the driver, empties the kernel log, and has the energy counters
   // and volatile ECC counters start again. Injected faults and all other readings stay.
@@ -81,7 +86,7 @@ class FakeNode {
   // The GPUs that CUDA lists, in its order; by default all, in NVML's. Each is an H100 but for its
   // constant memory, which is 65536 plus its index.
   void SetCudaOrder(const std::vector<int>& indexes);
-  void SetCudaError(std::string_view name);
+  void SetCudaError(std::string_view name, std::string_view obstacle = "");
   // Makes the probe these shell commands. AddGpu and the two above undo that.
   void SetProbeScript(std::string_view commands);
   int ProbeRuns() const;
@@ -100,6 +105,7 @@ class FakeNode {
     void operator()(fake::State* state) const;
   };
   void StartKernel();
+  void ShowInProc(int index, bool shown);
   void SetProbeReport(std::string_view lines);
 
   Options options_;

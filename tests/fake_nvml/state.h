@@ -22,7 +22,7 @@ inline constexpr unsigned kMaxLinks = 36;
 inline constexpr unsigned kMaxField = 300;
 inline constexpr unsigned kMaxGpmMetric = 22;
 inline constexpr unsigned kSampleBuffer = 71;
-inline constexpr unsigned kEventBuffer = 4096;
+inline constexpr unsigned kEventBuffer = 16384;
 
 enum class Function {
 #define GPUTALLY_ENUMERATOR(name, parameters) k##name,

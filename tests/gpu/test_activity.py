@@ -55,7 +55,26 @@ def test_a_kernel_that_only_polls_is_stalled(daemon: Daemon, jobs: Jobs, results
 
     results.note(f"polling for {elapsed:.2f} s: stalled {page.value(STALLED):.2f} s")
     assert page.value(STALLED) == pytest.approx(elapsed, abs=1.5)
-    assert page.get("gpu_state", state="held_idle") == 1
+    assert page.value("gpu_state") == 1
+    assert page.get("gpu_state", state="stalled") is None
+
+
+@pytest.mark.parametrize(("blocks", "threads"), [(264, 1024), (132, 32)])
+def test_integer_work_is_not_stalled(
+    daemon: Daemon, jobs: Jobs, results: Results, blocks: int, threads: int
+) -> None:
+    load = jobs.load("hash", blocks, threads, 5)
+    load.start()
+    daemon.wait_until("work", lambda page: page.get("gpu_state", state="working") == 1)
+    elapsed = load.finish()["elapsed"]
+    page = daemon.caught_up(PROFILED)
+
+    results.note(
+        f"hashing in {blocks} x {threads} threads for {elapsed:.2f} s: "
+        f"stalled {page.value(STALLED):.2f} s"
+    )
+    assert page.value(GRAPHICS) > 0.8 * elapsed
+    assert page.value(STALLED) == 0
 
 
 @pytest.mark.parametrize("load", ["tiny", "cached", "training"])

@@ -28,7 +28,7 @@ def test_busy_seconds_follow_a_periodic_kernel(
 def test_brief_processes_on_an_idle_gpu_are_counted_at_the_default_pace(
     unstarted_daemon: Daemon, jobs: Jobs, results: Results
 ) -> None:
-    """Between them gputally reads the samples seldom, and each may be gone before it is listed."""
+    """Each may be gone before it is listed."""
     daemon = unstarted_daemon
     daemon.start(settings=())
     before = daemon.advanced(4)

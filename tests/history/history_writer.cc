@@ -1,8 +1,9 @@
 #include "history/history_writer.h"
 
 #include <cmath>
-#include <future>
 #include <utility>
+
+#include "loop/now.h"
 
 namespace gputally {
 namespace {
@@ -27,15 +28,23 @@ Bill BillFor(const BilledDevice& gpu, WallTime from, WallTime to, double busy) {
 
 void HistoryWriter::Use(const BilledDevice& gpu, const Owner& owner, WallTime from, WallTime to,
                         double busy) {
+  std::erase_if(jobs_, [&](const auto& entry) { return entry.second.end < from; });
+  const auto [entry, is_new] = jobs_.try_emplace(owner, JobRecord{last_id_ + 1, owner, from, to});
+  last_id_ += is_new ? 1 : 0;
+  JobRecord& job = entry->second;
+  job.start = std::min(job.start, from);
+  job.end = std::max(job.end, to);
+  const Tenant tenant{.owner = owner, .job = job.id};
+
   Bill bill = BillFor(gpu, from, to, busy);
   const double seconds = bill.watched_seconds;
-  bill.charges[{.owner = owner}] = {.busy = busy * seconds,
-                                    .held = seconds,
-                                    .joules = (kIdleWatts + 550 * busy) * seconds,
-                                    .had_process = true,
-                                    .peak_memory = std::round((0.15 + 0.7 * busy) * kMemory)};
-  bill.stays = {{{.owner = owner}, bill.reported.steady - (to - from), bill.reported.steady}};
-  book_.Expire(bill.reported.steady);
+  bill.charges[tenant] = {.busy = busy * seconds,
+                          .held = seconds,
+                          .joules = (kIdleWatts + 550 * busy) * seconds,
+                          .had_process = true,
+                          .peak_memory = std::round((0.15 + 0.7 * busy) * kMemory)};
+  bill.held_intervals = {{tenant, bill.reported.steady - (to - from), bill.reported.steady}};
+  book_.Follow({.jobs = {job}});
   book_.Post(bill);
 }
 
@@ -46,10 +55,7 @@ void HistoryWriter::Idle(const BilledDevice& gpu, WallTime from, WallTime to) {
 }
 
 void HistoryWriter::Save(std::vector<Event> events) {
-  std::promise<void> saved;
-  store_.Save(std::nullopt, std::move(events));
-  store_.SaveUsage(book_.Take(), Durability::kCommitted, [&](bool) { saved.set_value(); });
-  saved.get_future().wait();
+  writer_.Write({.events = std::move(events), .usage = UsageWrite{book_.Take()}}, Now());
 }
 
 }  // namespace gputally

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "model/accounting/usage_book.h"
-#include "store/store.h"
+#include "store/writer.h"
 
 namespace gputally {
 
@@ -12,7 +13,10 @@ namespace gputally {
 class HistoryWriter {
  public:
   explicit HistoryWriter(const std::string& directory)
-      : store_({directory}, [](const StoreContents&) {}) {}
+      : writer_({directory}, [](const StoreContents&) {}) {}
+  HistoryWriter(const HistoryWriter&) = delete;
+  HistoryWriter& operator=(const HistoryWriter&) = delete;
+  ~HistoryWriter() { writer_.Close(); }
 
   // The owner had the GPU to itself, at that busy share. Give jobs in the order of their ends.
   void Use(const BilledDevice& gpu, const Owner& owner, WallTime from, WallTime to, double busy);
@@ -21,8 +25,10 @@ class HistoryWriter {
   void Save(std::vector<Event> events = {});
 
  private:
-  Store store_;
+  Writer writer_;
   UsageBook book_;
+  std::map<Owner, JobRecord> jobs_;  // Those that may have more GPUs to come.
+  JobId last_id_ = kNoJob;
 };
 
 }  // namespace gputally

@@ -8,6 +8,7 @@
 
 #include "demo/program/simulation.h"
 #include "e2e/harness/daemon.h"
+#include "monitoring/plant.h"
 #include "support/prometheus.h"
 
 namespace gputally {
@@ -74,6 +75,8 @@ class Viewer {
     }
     values.erase("");
     if (values.empty()) problems_.push_back("no values: " + query);
+    // One that takes a single value is sorted in descending order, and starts at its first.
+    if (!variable["multi"].as<bool>(false) && !values.empty()) values = {*values.rbegin()};
     variables_[Text(variable["name"])] =
         variable["allValue"].as<std::string>(fmt::to_string(fmt::join(values, "|")));
   }
@@ -123,6 +126,7 @@ TEST(Dashboards, EveryQueryFindsDataFromTheRealExporter) {
                                           {"owners.job_map_dir", node.files() / "jobs"}}});
   ASSERT_TRUE(Eventually([&] { return node.gpu(0).EventRegistrations() > 0; }));
   node.gpu(0).RaiseXid(48);
+  ASSERT_EQ(PlantTestResult(daemon, 1, "weak"), "ok");
   const Prometheus prometheus({.ports = {daemon.port()}, .interval = "1s"});
 
   const std::vector<YAML::Node> dashboards = Dashboards();
@@ -137,6 +141,52 @@ TEST(Dashboards, EveryQueryFindsDataFromTheRealExporter) {
     })) << Text(dashboard["title"]);
     EXPECT_THAT(problems, IsEmpty());
   }
+}
+
+TEST(Dashboards, EachSaysThatOneOfTwoNodesWithholdsNames) {
+  REQUIRE_PROMETHEUS();
+  const FakeNode open_node;
+  const FakeNode closed_node;
+  const Daemon trusting(open_node);
+  const Daemon withholding(closed_node, {.settings = {{"web.trusted", "192.0.2.1"}}});
+  const Prometheus prometheus({.ports = {trusting.port(), withholding.port()}, .interval = "1s"});
+  ASSERT_TRUE(Eventually([&] { return prometheus.Value("count(gputally_names_withheld)") == 2; }));
+
+  const Variables variables = {{"__range", "1h"},
+                               {"job", "gputally"},
+                               {"instance", fmt::format("127.0.0.1:{}", withholding.port())}};
+  int notices = 0;
+  for (const YAML::Node& dashboard : Dashboards()) {
+    for (const auto& panel : dashboard["panels"]) {
+      if (Text(panel["title"]) != "Names") continue;
+      ++notices;
+      const std::string query = Expand(Text(panel["targets"][0]["expr"]), variables);
+      EXPECT_TRUE(Eventually([&] { return prometheus.Value(query) == 1; })) << query;
+    }
+  }
+  EXPECT_EQ(notices, 3);
+}
+
+// usage_dashboard.yml is a promtool test that has a panel's title in place of each query.
+TEST(Dashboards, TheBillIsExactAndSaysWhatItMayLack) {
+  REQUIRE_PROMETHEUS();
+  const Variables variables = {{"month", "2026-11"}, {"user", ".*"}, {"namespace", ".*"}};
+  const YAML::Node dashboard = YAML::LoadFile(GPUTALLY_SOURCE_DIR "/packaging/grafana/usage.json");
+  std::map<std::string, std::string> queries;
+  for (const auto& panel : dashboard["panels"]) {
+    if (panel["targets"]) queries[Text(panel["title"])] = Text(panel["targets"][0]["expr"]);
+  }
+  YAML::Node file = YAML::LoadFile(GPUTALLY_SOURCE_DIR "/tests/monitoring/usage_dashboard.yml");
+  file["rule_files"].push_back(
+      std::string(GPUTALLY_SOURCE_DIR "/packaging/prometheus/recording.yml"));
+  for (auto test : file["tests"]) {
+    for (auto check : test["promql_expr_test"]) {
+      check["expr"] = Expand(queries.at(Text(check["expr"])), variables);
+    }
+  }
+  const TempDir files;
+  const Outcome outcome = Promtool({"test", "rules", files.Write("usage.yml", YAML::Dump(file))});
+  EXPECT_EQ(outcome.status, 0) << outcome;
 }
 
 TEST(Dashboards, EveryPanelIsDescribedFitsTheGridAndFollowsTheDataSource) {

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "e2e/harness/daemon.h"
+#include "monitoring/plant.h"
 #include "support/prometheus.h"
 
 namespace gputally {
@@ -148,11 +149,17 @@ TEST(Rules, EachAlertSeesItsFaultOnTheRealExporter) {
   worn.gpu(4).Inject(Function::kDeviceGetComputeRunningProcesses_v3,
                      Fault::Error(nvml::kNoPermission));
 
+  const FakeNode tested({.gpus = 2});
+  const Daemon tested_daemon(tested);
+  ASSERT_EQ(PlantTestResult(tested_daemon, 0, "weak"), "ok");
+  ASSERT_EQ(PlantTestResult(tested_daemon, 1, "failed"), "ok");
+
   FakeNode no_cuda;
   no_cuda.SetCudaError("cudaErrorSystemNotReady");
   const Daemon no_cuda_daemon(no_cuda);
   FakeNode bad_switch;
-  const Daemon bad_switch_daemon(bad_switch);
+  // It also withholds names.
+  const Daemon bad_switch_daemon(bad_switch, {.settings = {{"web.trusted", "192.0.2.1"}}});
   bad_switch.LogKernel(
       "nvidia-nvswitch0: SXid (PCI:0000:09:00.0): 20034, Fatal, Link 30 LTSSM Fault Up");
 
@@ -171,6 +178,10 @@ TEST(Rules, EachAlertSeesItsFaultOnTheRealExporter) {
   // It also finds its store locked.
   const Daemon driverless_daemon(driverless,
                                  {.settings = {{"state.directory", node.state_directory()}}});
+  const FakeNode damaged;
+  std::filesystem::create_directories(damaged.state_directory());
+  ASSERT_TRUE(ReplaceFile(damaged.state_directory() + "/gputally.db", std::string(4096, 'x')));
+  const Daemon damaged_daemon(damaged);
   const FakeNode gone;
   Daemon gone_daemon(gone);
 
@@ -179,7 +190,8 @@ TEST(Rules, EachAlertSeesItsFaultOnTheRealExporter) {
   for (size_t at = 0; (at = rules.find("[5m]")) != std::string::npos;) rules.replace(at, 4, "[9s]");
   const Prometheus prometheus(
       {.ports = {daemon.port(), worn_daemon.port(), no_cuda_daemon.port(), bad_switch_daemon.port(),
-                 wasted_daemon.port(), driverless_daemon.port(), gone_daemon.port()},
+                 wasted_daemon.port(), driverless_daemon.port(), damaged_daemon.port(),
+                 tested_daemon.port(), gone_daemon.port()},
        .interval = "1s",
        .rule_files = {node.files().Write("alerts.yml", rules)}});
   ASSERT_EQ(gone_daemon.Stop(), 0);
@@ -203,6 +215,19 @@ TEST(Rules, APausedDriverRaisesNothing) {
   ASSERT_TRUE(
       Eventually([&] { return prometheus.Value("count_over_time(gputally_driver_up[5m])") >= 8; }));
   // A scrape may time out on a loaded machine.
+  EXPECT_THAT(prometheus.Query(R"(ALERTS{alertname!="GputallyExporterDown"}[5m])"), IsEmpty());
+}
+
+TEST(Rules, ALoginNodeRaisesNothing) {
+  REQUIRE_PROMETHEUS();
+  FakeNode node({.gpus = 0});
+  node.RemoveLibrary();
+  const Daemon daemon(node, {.settings = {{"web.trusted", "192.0.2.1"}}});
+  ASSERT_TRUE(daemon.Eventually("gputally_driver_status", {{"status", "no_library"}}, 1));
+  ASSERT_TRUE(daemon.Eventually("gputally_pci_gpus", {}, 0));
+  const Prometheus prometheus({.ports = {daemon.port()}, .rule_files = {kAlerts}});
+  ASSERT_TRUE(
+      Eventually([&] { return prometheus.Value("count_over_time(gputally_driver_up[5m])") >= 8; }));
   EXPECT_THAT(prometheus.Query(R"(ALERTS{alertname!="GputallyExporterDown"}[5m])"), IsEmpty());
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 namespace gputally {
 
@@ -41,7 +42,31 @@ class Rig {
   virtual Answer Check(std::optional<int> gpu) = 0;
 };
 
-// Fails the test on a fault that is missed, or on a false "unfit".
+// A node that can also suffer what only a simulation does quickly, and that runs Slurm's script.
+class FullRig : public Rig {
+ public:
+  enum class Mishap { kUnreadable, kDamaged, kMissing, kOld, kCount };
+
+  // Without it, the energy counter starts again whenever gputally lets go of the GPU.
+  virtual void SetPersistence(int gpu, bool on) = 0;
+  // The links between it and its neighbour go down.
+  virtual void SetMig(int gpu, bool on) = 0;
+  // In one read of the log: Xid 119 of this GPU, and then very many harmless ones of the next.
+  virtual void Flood(int gpu) = 0;
+  virtual void SwapBoard(int gpu) = 0;  // Only in a reboot.
+
+  // Makes the copy of the record that Mishap::kOld puts back.
+  virtual void Backup() = 0;
+  virtual void Spoil(Mishap mishap) = 0;  // Only while gputally is stopped.
+  virtual void MakeReadable() = 0;
+  virtual void ClearAllFaults() = 0;
+
+  // Returns the reason for which Slurm then has the node drained; empty if it is in service.
+  virtual std::string RunScript() = 0;
+};
+
+// Fails the test on a fault that is missed, or on a false "unfit". With a FullRig, also if the
+// script returns the node while a fault or a drain is active, or never returns it.
 void RunOrdeal(Rig& rig, unsigned seed, int actions);
 
 }  // namespace gputally

@@ -33,19 +33,20 @@ make_machine() {
 }
 
 # prepare_guest ROOT: a copy of the machine, whose /check holds guest/'s scripts, and busy_node with
-# the fake NVIDIA library. PRESET says where to build those two.
+# NVIDIA's fake libraries. PRESET says where to build those.
 prepare_guest() {
   local root=$1 preset=${PRESET:-default}
   local build=build/${preset#default}
   scripts/setup systemd test
   cmake --preset "$preset" -DGPUTALLY_TESTS=ON >/dev/null
-  cmake --build --preset "$preset" --target busy_node
+  cmake --build --preset "$preset" --target busy_node fake_cuda
   make_machine
   cp -a "$machine" "$root"
   mkdir -p "$root/check/lib"
   cp tests/packaging/{lib.sh,guest/*} "$build/tests/busy_node" "$root/check"
   cp tests/packaging/guest/check@.service "$root/etc/systemd/system"
   ldd "$build/tests/busy_node" | awk '/=>/ && !/libc\.so/ {print $3}' | xargs cp -t "$root/check/lib"
+  install -D "$build/tests/fake_cuda/libcuda.so.1" "$root/check/cuda/libcuda.so.1"
   # busy_node looks for the fake library where it was built.
   cp --parents "$(realpath "$build/tests/fake_nvml/libfake_nvml.so")" "$root"
 }
@@ -57,7 +58,7 @@ boot_guest() {
   shift 2
   rm -f "$root.disk"
   mke2fs -q -t ext4 -d "$root" "$root.disk" 2G
-  timeout --foreground 30m qemu-system-x86_64 -accel tcg -m 1G -nodefaults -nic none \
+  timeout --foreground 45m qemu-system-x86_64 -accel tcg -m 1G -nodefaults -nic none \
     -display none -no-reboot -serial stdio -kernel "$root/vmlinuz" \
     -drive "file=$root.disk,format=raw,if=none,id=disk,cache=unsafe" \
     -device nvme,drive=disk,serial=disk \

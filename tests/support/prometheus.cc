@@ -30,6 +30,16 @@ std::string Config(const Prometheus::Options& options) {
   return config;
 }
 
+std::string DataDirectory(const TempDir& directory, const std::string& past) {
+  std::string data = directory / "data";
+  if (past.empty()) return data;
+  const Outcome made =
+      Promtool({"tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=2000h",
+                directory.Write("past.txt", past + "# EOF\n"), data});
+  if (made.status != 0) throw std::runtime_error("cannot backfill: " + made.out + made.err);
+  return data;
+}
+
 int PortInLog(const std::string& log) {
   const std::string_view marker = "msg=\"Listening on\" address=127.0.0.1:";
   const size_t at = log.find(marker);
@@ -54,7 +64,7 @@ Outcome Promtool(const std::vector<std::string>& args, const std::string& input)
 Prometheus::Prometheus(const Options& options)
     : process_({.args = {Locate("prometheus").value_or("prometheus"),
                          "--config.file=" + directory_.Write("prometheus.yml", Config(options)),
-                         "--storage.tsdb.path=" + directory_ / "data",
+                         "--storage.tsdb.path=" + DataDirectory(directory_, options.past),
                          "--web.listen-address=127.0.0.1:0"}}) {
   const auto ready = [&] {
     port_ = PortInLog(log());

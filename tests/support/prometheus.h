@@ -30,6 +30,7 @@ class Prometheus {
     std::string interval = "250ms";  // Of scrapes and rules, and so also the scrape timeout.
     std::string job_config;          // More keys for the job, as YAML that is not indented.
     std::vector<std::string> rule_files;
+    std::string past;  // Samples that it has from the start, as OpenMetrics text without its end.
   };
 
   // Returns when it is ready. Throws std::runtime_error, with its log, if it does not start.

@@ -25,7 +25,11 @@ struct Allocation {
   uint64_t memory = 0;  // Bytes that were promised.
   bool exclusive = false;
 
-  std::string sluid;  // The other id that Slurm has for the job from 26.05, if it is known.
+  std::string sluid;     // The other id that Slurm has for the job from 26.05, if it is known.
+  JobId job = kNoJob;    // JobRegistry sets it.
+  std::string gpu_type;  // As Slurm names it, in lower case: "a100". May be empty.
+  // False if `start` may only be when the job map last listed it, or was first read.
+  bool start_is_told = false;
 
   // Whether a process with this owner is a part of the job or the pod.
   bool Covers(const Owner& other) const {

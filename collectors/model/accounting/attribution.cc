@@ -31,13 +31,14 @@ std::optional<double> MeanWatts(const std::vector<Slice>& slices) {
 class Attributor {
  public:
   Attributor(const Usage& usage, std::span<const Allocation> allocations,
-             const std::function<Owner(Owner)>& publish)
-      : usage_(usage), allocations_(allocations), publish_(publish) {}
+             const std::set<std::string>& awaited, const std::function<Tenant(Tenant)>& publish)
+      : usage_(usage), allocations_(allocations), awaited_(awaited), publish_(publish) {}
 
   void ChargeSlice(const Slice& slice, double joules) {
-    const std::vector<Stay> stays = Stays(Holders(slice), slice.start, slice.end);
-    bill_.stays.insert(bill_.stays.end(), stays.begin(), stays.end());
-    const Shares held = HeldSeconds(stays);
+    const std::vector<HeldInterval> intervals =
+        HeldIntervals(Holders(slice), slice.start, slice.end);
+    bill_.held_intervals.insert(bill_.held_intervals.end(), intervals.begin(), intervals.end());
+    const Shares held = HeldSeconds(intervals);
     for (const auto& [tenant, seconds] : held) bill_.charges[tenant].held += seconds;
     if (slice.listed) bill_.watched_seconds += Seconds(slice.end - slice.start);
     if (slice.start < slice.end) NotePeaks(Holders(slice));
@@ -72,10 +73,10 @@ class Attributor {
         const GpuProcess& process = usage_.processes[i];
         if (!process.running || !IsOnInstanceOf(each, TenantOf(i))) continue;
         on_instance = true;
-        bill_.charges[Published(TenantOf(i))].allocated = true;
+        bill_.charges[publish_(TenantOf(i))].allocated = true;
       }
       if (on_instance) continue;
-      Charge& charge = bill_.charges[Published({each.instance, each.owner})];
+      Charge& charge = bill_.charges[publish_({each.instance, each.owner, each.job})];
       charge.processes = 0;
       charge.allocated = true;
     }
@@ -84,7 +85,7 @@ class Attributor {
     for (size_t i = 0; i < usage_.processes.size(); ++i) {
       const GpuProcess& process = usage_.processes[i];
       if (!process.running) continue;
-      Charge& charge = bill_.charges[Published(TenantOf(i))];
+      Charge& charge = bill_.charges[publish_(TenantOf(i))];
       charge.processes = charge.processes.value_or(0) + 1;
       if (process.memory) charge.memory = charge.memory.value_or(0) + *process.memory;
       if (!process.background || std::ranges::count(holders, i) > 0) {
@@ -96,8 +97,7 @@ class Attributor {
 
  private:
   static bool IsOnInstanceOf(const Allocation& board, const Tenant& tenant) {
-    return board.instance == kWholeGpu && tenant.instance != kWholeGpu &&
-           tenant.owner == board.owner;
+    return board.instance == kWholeGpu && tenant.instance != kWholeGpu && tenant.job == board.job;
   }
 
   // Of processes that were on the GPU together.
@@ -105,7 +105,7 @@ class Attributor {
     std::map<Tenant, std::optional<double>> sums;
     for (const size_t i : processes) {
       const GpuProcess& process = usage_.processes.at(i);
-      std::optional<double>& sum = sums[Published(TenantOf(i))];
+      std::optional<double>& sum = sums[publish_(TenantOf(i))];
       if (const auto peak = std::max(process.peak_memory, process.memory))
         sum = sum.value_or(0) + *peak;
     }
@@ -120,13 +120,22 @@ class Attributor {
     return slice.busy > 0 ? slice.busy / std::max(slice.busy, Seconds(slice.end - slice.start)) : 0;
   }
 
-  Tenant Published(Tenant tenant) const {
-    return {tenant.instance, publish_(std::move(tenant.owner))};
-  }
-
   Tenant TenantOf(size_t position) const {
     const GpuProcess& process = usage_.processes.at(position);
-    return {process.instance, process.identity.owner};
+    return {process.instance, process.identity.owner, process.identity.job};
+  }
+
+  Claim ClaimOfProcess(const Tenant& tenant) const {
+    const Owner& owner = tenant.owner;
+    // Until Slurm has answered, a job is taken to have been given the GPU that it uses.
+    if (awaited_.contains(owner.slurm_job)) return Claim::kGiven;
+    Claim claim = Claim::kTaken;
+    for (const Allocation& each : allocations_) {
+      if (IsOnInstanceOf(each, tenant)) claim = std::max(claim, ClaimOf(each));
+      if (ClaimOf(each) == Claim::kPod && !owner.slurm_job.empty() && !owner.pod.empty())
+        claim = std::max(claim, Claim::kJobInPod);
+    }
+    return claim;
   }
 
   bool AllAreBackground(const std::vector<size_t>& processes) const {
@@ -146,34 +155,53 @@ class Attributor {
     return holders;
   }
 
-  // Who held the GPU between two times: these processes' owners, and those to whom it was given.
-  std::vector<Stay> Stays(const std::vector<size_t>& processes, Time from, Time to) const {
-    std::vector<Stay> running;
-    running.reserve(processes.size());
-    for (const size_t i : processes) running.push_back({TenantOf(i), from, to});
-    std::vector<Stay> stays = running;
-    for (const Allocation& each : allocations_) {
-      const Stay given{{each.instance, each.owner},
-                       std::max(from, each.start.value_or(from)),
-                       std::min(to, each.end)};
-      const auto uses_it = [&](const Tenant& tenant) { return IsOnInstanceOf(each, tenant); };
-      for (Stay& part : Without(given, running, uses_it)) stays.push_back(std::move(part));
+  // Who held the GPU between two times: those to whom it was given, or else these processes'
+  // owners.
+  std::vector<HeldInterval> HeldIntervals(const std::vector<size_t>& processes, Time from,
+                                          Time to) {
+    if (from >= to) return {};
+    std::map<std::pair<int, JobId>, size_t> one_of_each_job;
+    for (const size_t i : processes) {
+      const GpuProcess& process = usage_.processes.at(i);
+      one_of_each_job.try_emplace({process.instance, process.identity.job}, i);
     }
-    std::erase_if(stays, [](const Stay& stay) { return stay.from >= stay.to; });
-    for (Stay& stay : stays) stay.tenant = Published(std::move(stay.tenant));
-    return stays;
+    std::vector<HeldInterval> running;
+    running.reserve(one_of_each_job.size());
+    for (const auto& [job, i] : one_of_each_job) {
+      const Tenant tenant = TenantOf(i);
+      running.push_back({tenant, from, to, ClaimOfProcess(tenant)});
+      bill_.process_intervals.push_back({publish_(tenant), from, to});
+    }
+    std::vector<HeldInterval> intervals = running;
+    std::vector<HeldInterval> claims = running;
+    for (const Allocation& each : allocations_) {
+      const HeldInterval& given =
+          claims.emplace_back(HeldInterval{{each.instance, each.owner, each.job},
+                                           std::max(from, each.start.value_or(from)),
+                                           std::min(to, each.end),
+                                           ClaimOf(each)});
+      const auto uses_it = [&](const HeldInterval& use) {
+        return IsOnInstanceOf(each, use.tenant);
+      };
+      for (HeldInterval& part : Without(given, running, uses_it))
+        intervals.push_back(std::move(part));
+    }
+    intervals = WithoutOutranked(intervals, std::move(claims));
+    for (HeldInterval& interval : intervals) interval.tenant = publish_(std::move(interval.tenant));
+    return intervals;
   }
 
   // For busy time that no process explains: the only job that had been given the GPU, or nobody.
   Tenant Fallback(const Slice& slice) const {
-    std::set<Owner> owners;
+    std::map<Claim, std::set<Tenant>> holders;
     for (const Allocation& each : allocations_) {
       if (each.source != AllocationSource::kLease && each.instance == kWholeGpu &&
           each.start <= slice.end && each.end >= slice.start) {
-        owners.insert(each.owner);
+        holders[ClaimOf(each)].insert({kWholeGpu, each.owner, each.job});
       }
     }
-    return owners.size() == 1 ? Published({.owner = *owners.begin()}) : Nobody();
+    if (holders.empty() || holders.rbegin()->second.size() > 1) return Nobody();
+    return publish_(*holders.rbegin()->second.begin());
   }
 
   // Shares that sum to 1.
@@ -184,7 +212,7 @@ class Attributor {
     for (const size_t i : slice.candidates) {
       const GpuProcess& process = usage_.processes.at(i);
       if (process.background && !alone && process.activity.value_or(0) == 0) continue;
-      const Tenant tenant = Published(TenantOf(i));
+      const Tenant tenant = publish_(TenantOf(i));
       weights[tenant] += process.activity.value_or(0);
       if (!process.running && !process.activity) departed.insert(tenant);
     }
@@ -207,14 +235,16 @@ class Attributor {
 
   const Usage& usage_;
   std::span<const Allocation> allocations_;
-  const std::function<Owner(Owner)>& publish_;
+  const std::set<std::string>& awaited_;
+  const std::function<Tenant(Tenant)>& publish_;
   Bill bill_;
 };
 
 }  // namespace
 
-Bill Attribute(const Usage& usage, std::span<const Allocation> allocations, double joules,
-               const std::function<Owner(Owner)>& publish) {
+Bill Attribute(const Usage& usage, std::span<const Allocation> allocations,
+               const std::set<std::string>& awaited, double joules,
+               const std::function<Tenant(Tenant)>& publish) {
   const double watts = MeanWatts(usage.slices).value_or(1);
   // Power is not read during an outage, but the counter's joules cover it.
   const auto weight = [&](const Slice& slice) {
@@ -224,7 +254,7 @@ Bill Attribute(const Usage& usage, std::span<const Allocation> allocations, doub
   double total = 0;
   for (const Slice& slice : usage.slices) total += weight(slice);
 
-  Attributor attributor(usage, allocations, publish);
+  Attributor attributor(usage, allocations, awaited, publish);
   for (const Slice& slice : usage.slices) {
     attributor.ChargeSlice(slice, total > 0 ? joules * weight(slice) / total : 0);
   }

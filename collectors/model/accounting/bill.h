@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/accounting/stay.h"
+#include "model/accounting/held_interval.h"
 
 namespace gputally {
 
@@ -22,6 +22,10 @@ struct Charge {
   double estimated = 0;  // The part of `busy` that rests on an estimate.
   bool had_process = false;
   std::optional<double> peak_memory;
+
+  // Of its job's labels.
+  bool settled = true;   // They are final, as in JobRecord.
+  bool unnamed = false;  // They have an id in place of a name that is expected any moment.
 };
 
 inline bool IsFree(const Charge& charge) {
@@ -49,6 +53,10 @@ struct DeviceFacts {
   double profiled = 0;
   double sm_active = 0;
   double tensor_active = 0;
+  double gpu_busy = 0;      // The GPU's busy time, whoever caused it.
+  double power_capped = 0;  // These three are the causes of `throttled`. They can overlap.
+  double overheated = 0;
+  double power_braked = 0;
 };
 
 // One report's busy time and energy, each shared out in full.
@@ -57,11 +65,13 @@ struct Bill {
   WallTime start;
   WallTime end;
   std::map<Tenant, Charge> charges;
-  double split_seconds = 0;  // Busy time that was divided by estimate.
-  double idle_joules = 0;    // Used while nobody held the GPU.
-  std::vector<Stay> stays;   // What the held time of the charges is made of.
+  double split_seconds = 0;                  // Busy time that was divided by estimate.
+  double idle_joules = 0;                    // Used while nobody held the GPU.
+  std::vector<HeldInterval> held_intervals;  // What the held time of the charges is made of.
+  // When each process was there, even if the GPU was given to another, who has the held time.
+  std::vector<HeldInterval> process_intervals;
 
-  Moment reported;                     // It dates the stays.
+  Moment reported;                     // It dates the held intervals.
   bool listed = true;                  // Whether it is known who is on the GPU at the end.
   double watched_seconds = 0;          // The time for which that was known.
   std::map<int, DeviceFacts> devices;  // By instance: the whole GPU, and each that is charged for.

@@ -28,12 +28,18 @@ std::map<int, DeviceFacts> FactsOf(const GpuReport& report, const Devices::Updat
   const BilledDevice board{gpu.number, gpu.identity.uuid, gpu.identity.name};
   std::map<int, DeviceFacts> facts = {{kWholeGpu, Describe(board, report.readings)}};
   facts[kWholeGpu].stalled = update.stalled_seconds;
+  facts[kWholeGpu].gpu_busy = report.readings[Reading::kBusy].value_or(0);
   for (const auto& [id, instance] : gpu.instances) {
     const bool reported = report.instances && report.instances->contains(id);
     facts[id] = Describe(InstanceOf(board, id, instance.profile),
                          reported ? report.instances->at(id).readings : Readings());
   }
-  for (auto& [id, each] : facts) each.throttled = update.throttled_seconds;
+  for (auto& [id, each] : facts) {
+    each.throttled = update.throttling.seconds;
+    each.power_capped = update.throttling.power_capped;
+    each.overheated = update.throttling.overheated;
+    each.power_braked = update.throttling.power_braked;
+  }
   return facts;
 }
 

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "model/accounting/bill.h"
-#include "model/devices/devices.h"
+#include "model/inventory/devices.h"
 
 namespace gputally {
 

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <utility>
 
-#include "model/devices/uuid.h"
+#include "model/inventory/uuid.h"
 
 namespace gputally {
 namespace {
@@ -12,10 +12,7 @@ namespace {
 using Kind = SlurmOrder::Kind;
 
 constexpr char kNoSuchGpu[] = "it fits no GPU or MIG instance";
-
-std::string WithRemedy(const std::string& doubt) {
-  return doubt + "; list Slurm's GPUs in owners.slurm_gpus";
-}
+constexpr char kNoSuchPosition[] = "Slurm's list of GPUs has no such one";
 
 std::optional<int> NumberAfter(std::string_view prefix, std::string_view text) {
   if (!text.starts_with(prefix)) return std::nullopt;
@@ -26,14 +23,14 @@ std::optional<int> NumberAfter(std::string_view prefix, std::string_view text) {
 }
 
 bool IsMissing(const Gpu& gpu, const Devices& devices) {
-  return devices.roster().IsMissing(gpu).value_or(false);
+  return devices.inventory().IsMissing(gpu).value_or(false);
 }
 
 // A GPU that has gone keeps its last index and minor, which another may have taken since.
 std::optional<Slot> FindBoard(std::string_view name, const Devices& devices) {
   const std::optional<int> index = NumberAfter("", name);
   const std::optional<int> minor = NumberAfter("nvidia", name);
-  if (index && devices.roster().skipped_addresses().contains(*index)) return Slot();
+  if (index && devices.inventory().skipped_addresses().contains(*index)) return Slot();
   const Gpu* found = nullptr;
   for (const Gpu* gpu : devices.AllGpus()) {
     const bool fits = index ? gpu->identity.index == *index && !IsMissing(*gpu, devices)
@@ -46,7 +43,8 @@ std::optional<Slot> FindBoard(std::string_view name, const Devices& devices) {
 std::optional<Slot> Find(std::string_view name, const Devices& devices) {
   for (const Gpu& gpu : devices.gpus()) {
     const std::string& uuid = gpu.identity.uuid;
-    if (name == uuid || name == CudaUuid(uuid)) return Slot{uuid};
+    if (name == uuid || name == CudaUuid(uuid) || (IsSerial(name) && gpu.IsNamed(name)))
+      return Slot{uuid};
     for (const auto& [id, instance] : gpu.instances) {
       if (name == instance.uuid) return Slot{uuid, id};
     }
@@ -61,98 +59,110 @@ std::optional<Slot> Find(std::string_view name, const Devices& devices) {
   // Of a skipped GPU, neither the UUID nor the device file is known.
   const bool may_be_skipped =
       name.starts_with("GPU-") || name.starts_with("MIG-") || name.starts_with("nvidia");
-  return !slot && may_be_skipped && devices.roster().skipped() > 0 ? Slot() : slot;
+  return !slot && may_be_skipped && devices.inventory().skipped() > 0 ? Slot() : slot;
 }
 
-bool Lists(const std::vector<std::string>& names, const Gpu* gpu) {
-  return names.empty() ||
-         (gpu != nullptr && std::ranges::count(names, "nvidia" + gpu->identity.minor) > 0);
-}
+Location Doubted(const std::string& doubt) { return {.doubt = WithOrderRemedy(doubt)}; }
 
-// Null stands for a skipped GPU. Slurm made its list at its start, so a GPU that has gone since
-// keeps its place there, which only its PCI address still tells.
-std::vector<const Gpu*> InNvmlOrder(const Devices& devices) {
-  std::vector<const Gpu*> gpus = devices.AllGpus();
-  if (std::ranges::any_of(gpus, [&](const Gpu* gpu) { return IsMissing(*gpu, devices); })) {
-    std::ranges::sort(gpus, {}, &Gpu::PciAddress);
-  } else {
-    std::ranges::sort(gpus, {}, [](const Gpu* gpu) { return gpu->identity.index; });
+Location InNamedList(size_t position, const std::string& type, const Devices& devices,
+                     const SlurmOrder& order) {
+  if (position >= order.names.size()) return {.doubt = kNoSuchPosition};
+  if (!type.empty() && position < order.types.size() && order.types[position] != type) {
+    return Doubted("Slurm's order of GPU types is not that of gres.conf");
   }
-  for (const auto& [index, address] : devices.roster().skipped_addresses()) {
-    gpus.insert(gpus.begin() + std::min<ptrdiff_t>(index, std::ssize(gpus)), nullptr);
-  }
-  return gpus;
+  const std::optional<Slot> slot = Find(order.names[position], devices);
+  return {.slot = slot, .doubt = slot ? "" : kNoSuchPosition};
 }
 
-using Slots = std::vector<std::optional<Slot>>;
-
-// A board in MIG mode gives its place to its instances.
-Slots SlotsOf(const std::vector<const Gpu*>& gpus) {
-  Slots slots;
-  for (const Gpu* gpu : gpus) {
-    if (gpu == nullptr) {
-      slots.emplace_back(Slot());
-    } else if (gpu->instances.empty() && gpu->tally[Reading::kMigEnabled] != 1) {
-      slots.emplace_back(Slot{gpu->identity.uuid});
-    } else {
-      for (const auto& [id, instance] : gpu->instances) {
-        slots.emplace_back(Slot{gpu->identity.uuid, id});
-      }
+// Why the type that Slurm named speaks against that position of the list; empty if it does not.
+std::string TypeDoubt(const std::vector<ListedGpu>& gpus, size_t position, const std::string& type,
+                      const SlurmOrder& order) {
+  const ListedGpu& found = gpus[position];
+  if (type.empty() || found.model.empty()) return {};
+  // A type that no GPU's name has is a label from gres.conf, which proves nothing.
+  const auto has_type = [&](const ListedGpu& gpu) { return HasType(gpu, type); };
+  if (!has_type(found) && std::ranges::any_of(gpus, has_type)) {
+    return "Slurm calls it " + type + ", but the GPU in that position is " + found.type;
+  }
+  if (!order.names.empty() || !order.declared.empty()) return {};
+  for (size_t before = 0; before < position; ++before) {
+    const std::string& model = gpus[before].model;
+    if (!model.empty() && model != found.model) {
+      return "the node's Gres= is not known, and may leave out its " + model;
     }
   }
-  return slots;
+  return {};
 }
 
-Location At(const Slots& slots, size_t position) {
-  if (position < slots.size() && slots[position]) return {slots[position]};
-  return {.doubt = "Slurm's list of GPUs has no such one"};
+Location InDetectedList(size_t position, const std::string& type, const Devices& devices,
+                        const SlurmOrder& order) {
+  const SlurmList list = DetectedList(devices, order);
+  if (position >= list.gpus.size()) {
+    return list.doubt.empty() ? Location{.doubt = kNoSuchPosition} : Doubted(list.doubt);
+  }
+  const std::string doubt = TypeDoubt(list.gpus, position, type, order);
+  return doubt.empty() ? Location{list.gpus[position].slot} : Doubted(doubt);
 }
 
-Location InSlurmsList(size_t position, const Devices& devices, const SlurmOrder& order) {
-  if (order.kind == Kind::kUnclear) return {.doubt = WithRemedy(order.doubt)};
-  if (order.kind == Kind::kFiles || order.kind == Kind::kSetting) {
-    Slots slots;
-    for (const std::string& name : order.names) slots.push_back(Find(name, devices));
-    return At(slots, position);
+Location InUnknownList(size_t position, const std::string& type, const Devices& devices) {
+  Location location = InDetectedList(position, type, devices, {});
+  const SlurmList by_files = DetectedList(devices, {.kind = Kind::kNvidia});
+  if (!by_files.doubt.empty()) return Doubted(by_files.doubt);
+  if (!location.slot) return location;
+  const std::string doubt = "the device files are not in NVML's order, and no gres.conf was found";
+  if (position >= by_files.gpus.size()) return Doubted(doubt);
+  if (const Slot& rival = by_files.gpus[position].slot; rival != location.slot) {
+    location.rival = rival;
+    location.doubt = WithOrderRemedy(doubt);
   }
+  return location;
+}
 
-  std::vector<const Gpu*> gpus = InNvmlOrder(devices);
-  const auto minor = [](const Gpu* gpu) {
-    return gpu == nullptr ? std::nullopt : NumberAfter("", gpu->identity.minor);
-  };
-  const bool needs_minors = order.kind == Kind::kUnknown || !order.names.empty();
-  if (needs_minors &&
-      !std::ranges::all_of(gpus, [&](auto gpu) { return minor(gpu).has_value(); })) {
-    return {.doubt = WithRemedy("the device file of a GPU is not known")};
+Location InSlurmsList(size_t position, const std::string& type, const Devices& devices,
+                      const SlurmOrder& order) {
+  Location location;
+  switch (order.kind) {
+    case Kind::kUnknown:
+      location = InUnknownList(position, type, devices);
+      break;
+    case Kind::kNvml:
+    case Kind::kNvidia:
+      location = InDetectedList(position, type, devices, order);
+      break;
+    case Kind::kFiles:
+    case Kind::kSetting:
+      location = InNamedList(position, type, devices, order);
+      break;
+    case Kind::kUnclear:
+      location = Doubted(order.doubt);
+      break;
   }
-  std::erase_if(gpus, [&](auto gpu) { return !Lists(order.names, gpu); });
-  Location location = At(SlotsOf(gpus), position);
-  if (order.kind == Kind::kNvml) return location;
-  std::ranges::sort(gpus, {}, minor);
-  if (Location rival = At(SlotsOf(gpus), position); rival.slot != location.slot) {
-    location.rival = std::move(rival.slot);
-    location.doubt =
-        WithRemedy("the device files are not in NVML's order, and no gres.conf was found");
-  }
+  location.by_position = true;
   return location;
 }
 
 }  // namespace
 
-Location Locate(std::string_view name, bool for_slurm_job, const Devices& devices,
-                const SlurmOrder& order) {
+std::string WithOrderRemedy(const std::string& doubt) {
+  return doubt + "; list Slurm's GPUs in owners.slurm_gpus";
+}
+
+Location Locate(const Allocation& allocation, const Devices& devices, const SlurmOrder& order) {
+  const std::string& name = allocation.gpu;
   if (const std::optional<int> position = NumberAfter(kSlurmPosition, name)) {
-    return InSlurmsList(*position, devices, order);
+    return InSlurmsList(*position, allocation.gpu_type, devices, order);
   }
+  if (name.starts_with(kUntoldGpu)) return {.doubt = "Slurm answered only after the job's end"};
   const std::optional<Slot> slot = Find(name, devices);
   // A prolog written for dcgm-exporter names its files by SLURM_JOB_GPUS, which are positions.
   const std::optional<int> index = NumberAfter("", name);
-  if (index && for_slurm_job && order.kind != Kind::kUnknown) {
-    Location in_slurm = InSlurmsList(*index, devices, order);
+  if (index && !allocation.owner.slurm_job.empty() && order.kind != Kind::kUnknown) {
+    Location in_slurm = InSlurmsList(*index, "", devices, order);
     if (order.kind == Kind::kSetting || order.kind == Kind::kUnclear) return in_slurm;
-    if (in_slurm.slot && in_slurm.slot != slot) {
+    if (in_slurm.slot && in_slurm.slot == slot) return in_slurm;
+    if (in_slurm.slot) {
       return {.doubt = "Slurm and NVML mean different GPUs by that number; name the file slurm-" +
-                       std::string(name) + ", or by the GPU's UUID"};
+                       name + ", or by the GPU's UUID"};
     }
   }
   return {.slot = slot, .doubt = slot ? "" : kNoSuchGpu};

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/devices/work.h"
+#include "model/inventory/work.h"
 
 namespace gputally {
 namespace {
@@ -29,24 +29,37 @@ void ForgetPresence(Charge& charge) {
   charge.allocated.reset();
 }
 
-// Whether `owner` is the job as it was known before: nothing in it contradicts `whole`.
-bool IsEarlierName(const Owner& owner, const Owner& whole, const Allocation& job) {
-  return owner != whole && job.Covers(owner) && (!owner.has_user() || owner.user == whole.user) &&
-         (owner.account.empty() || owner.account == whole.account);
-}
-
 }  // namespace
 
-void Ledger::Rename(const Allocation& job, Time now) {
-  const Owner whole = Published(job.owner);
+Ledger::Account& Ledger::AccountFor(Accounts& accounts, const Tenant& billed, Time now) {
+  Tenant tenant{billed.instance, billed.owner};
+  if (!IsRemainder(tenant.owner) && !accounts.contains(tenant)) {
+    if (named_accounts_ < options_.max_series) {
+      ++named_accounts_;
+    } else {
+      tenant.owner = Owner::Other();
+    }
+  }
+  const auto [entry, is_new] = accounts.try_emplace(tenant);
+  Account& account = entry->second;
+  if (is_new) account.shown_from = now + options_.settle;
+  // Only a job's or a pod's labels show that an earlier run's account was this job's alone.
+  const bool is_own =
+      account.job ? account.job == billed.job : is_new || tenant.owner.has_job_or_pod();
+  account.job = is_own && !IsRemainder(tenant.owner) ? billed.job : kNoJob;
+  account.last_charged = now;
+  return account;
+}
+
+void Ledger::SetLabels(JobId job, const Owner& owner, Time now) {
   for (auto& [uuid, accounts] : accounts_) {
     std::vector<Tenant> earlier;
     for (const auto& [tenant, account] : accounts) {
-      if (IsEarlierName(tenant.owner, whole, job)) earlier.push_back(tenant);
+      if (account.job == job && tenant.owner != owner) earlier.push_back(tenant);
     }
     for (const Tenant& tenant : earlier) {
       const Account old = accounts.at(tenant);
-      const auto [entry, is_new] = accounts.try_emplace({tenant.instance, whole}, old);
+      const auto [entry, is_new] = accounts.try_emplace({tenant.instance, owner}, old);
       if (is_new) {
         entry->second.opening = old.Shown(now);
         entry->second.shown_from = now + options_.settle;
@@ -58,6 +71,14 @@ void Ledger::Rename(const Allocation& job, Time now) {
       }
       accounts.erase(tenant);
     }
+  }
+  const auto waiting = unnamed_.extract(job);
+  if (!waiting) return;
+  for (const auto& [device, held_back] : waiting.mapped()) {
+    Account& account = AccountFor(accounts_[device.first], {device.second, owner, job}, now);
+    AddCounters(account.total, held_back.total);
+    account.has_busy |= held_back.has_busy;
+    account.has_energy |= held_back.has_energy;
   }
 }
 
@@ -72,19 +93,9 @@ void Ledger::Post(const Bill& bill, bool has_busy, bool has_energy, Time now) {
   const auto board = bill.devices.find(kWholeGpu);
   const bool sampled = board != bill.devices.end() && board->second.observed > 0;
   const double observed = sampled ? board->second.observed : seconds;
-  for (const auto& [billed, charge] : bill.charges) {
-    Tenant tenant = billed;
-    if (!IsRemainder(tenant.owner) && !accounts.contains(tenant)) {
-      if (named_accounts_ < options_.max_series) {
-        ++named_accounts_;
-      } else {
-        tenant.owner = Owner::Other();
-      }
-    }
-    const auto [entry, is_new] = accounts.try_emplace(tenant);
-    Account& account = entry->second;
-    if (is_new) account.shown_from = now + options_.settle;
-    account.last_charged = now;
+  for (const auto& [tenant, charge] : bill.charges) {
+    Account& account = charge.unnamed ? unnamed_[tenant.job][{bill.gpu, tenant.instance}]
+                                      : AccountFor(accounts, tenant, now);
     account.has_busy |= has_busy && tenant.instance == kWholeGpu;
     account.has_energy |= has_energy && tenant.instance == kWholeGpu;
     AddCounters(account.total, charge);
@@ -109,10 +120,11 @@ void Ledger::Restore(const Books& earlier, Time now) {
     for (const auto& [tenant, account] : accounts) {
       const bool named = !IsRemainder(tenant.owner);
       const bool fits = !named || named_accounts_ < options_.max_series;
-      if (!fits || Published(tenant.owner) != tenant.owner) continue;
+      if (!fits || labels_.Published(tenant.owner) != tenant.owner) continue;
       const auto [entry, is_new] = accounts_[uuid].try_emplace(tenant, account);
       if (!is_new) continue;
       entry->second.last_charged = now;
+      entry->second.job.reset();
       entry->second.shown_from = std::min(account.shown_from, now + options_.settle);
       if (named) ++named_accounts_;
     }
@@ -139,20 +151,28 @@ void Ledger::Expire(Time now) {
   }
 }
 
+Ledger Ledger::For(const Audience& audience) const {
+  Ledger shown(options_);
+  for (const auto& [uuid, accounts] : accounts_) {
+    for (const auto& [tenant, account] : accounts) {
+      if (audience.Sees(tenant.owner)) shown.accounts_[uuid].emplace(tenant, account);
+    }
+  }
+  return shown;
+}
+
+void Ledger::ForgetUser(const std::string& user) {
+  for (auto& [uuid, accounts] : accounts_) {
+    named_accounts_ -= std::erase_if(accounts, [&](const auto& entry) {
+      return entry.first.owner.user == user && !IsRemainder(entry.first.owner);
+    });
+  }
+}
+
 const Ledger::Accounts& Ledger::AccountsOn(const std::string& uuid) const {
   static const Accounts kNone;
   const auto accounts = accounts_.find(uuid);
   return accounts == accounts_.end() ? kNone : accounts->second;
-}
-
-Owner Ledger::Published(Owner owner) const {
-  if (IsRemainder(owner)) return owner;
-  for (const OwnerLabel& label : kOwnerLabels) {
-    if (std::ranges::find(options_.labels, label.name) == options_.labels.end()) {
-      (owner.*label.part).clear();
-    }
-  }
-  return owner;
 }
 
 }  // namespace gputally

@@ -7,6 +7,7 @@
 
 #include "model/accounting/allocation.h"
 #include "model/accounting/bill.h"
+#include "model/audience.h"
 
 namespace gputally {
 
@@ -15,6 +16,8 @@ struct LedgerOptions {
   Duration settle{0};
   Duration retain{0};
   size_t max_series = 0;
+  Duration interval = std::chrono::seconds(5);  // Between the reports of a GPU.
+  bool has_job_map = false;
 };
 
 // Each owner's totals on each GPU, for as long as Prometheus needs to see them. Not thread-safe.
@@ -30,6 +33,8 @@ class Ledger {
     Time shown_from;  // Counters read `opening` until then, so that a scrape sees them start.
     Charge opening;   // Zero, unless it goes on from an account with fewer labels.
     Time last_charged;
+    // The job whose labels it follows; kNoJob if several jobs have added to it.
+    std::optional<JobId> job;
 
     const Charge& Shown(Time now) const { return now < shown_from ? opening : total; }
   };
@@ -38,13 +43,13 @@ class Ledger {
 
   explicit Ledger(LedgerOptions options) : options_(std::move(options)) {}
 
-  // The bill names owners as Published gives them. `has_busy` and `has_energy` tell whether the GPU
-  // measures them at all.
+  // The bill has only the labels that may be published. `has_busy` and `has_energy` tell whether
+  // the GPU measures them at all.
   void Post(const Bill& bill, bool has_busy, bool has_energy, Time now);
 
-  // Gives the job's labels to the accounts that it had under fewer. The new series starts at what
-  // the old one last showed, so that increase() over both counts each second once.
-  void Rename(const Allocation& job, Time now);
+  // Shows the job's accounts under these labels from now on. A new series starts at what the old
+  // one last showed, so that increase() over both counts each second once.
+  void SetLabels(JobId job, const Owner& owner, Time now);
 
   // Goes on from the counters of an earlier run, for those who have no account yet. Each stays for
   // the whole of its retention, since Prometheus may not have seen its last value.
@@ -55,15 +60,24 @@ class Ledger {
 
   void Expire(Time now);
 
+  // With only the accounts that the audience sees.
+  Ledger For(const Audience& audience) const;
+  void ForgetUser(const std::string& user);
+
   const Accounts& AccountsOn(const std::string& uuid) const;
   const Books& books() const { return accounts_; }
 
-  // The owner without the parts that are not to be published.
-  Owner Published(Owner owner) const;
+  const PublishedLabels& labels() const { return labels_; }
 
  private:
+  // Opens it if need be; past the cap it is that of `other`.
+  Account& AccountFor(Accounts& accounts, const Tenant& billed, Time now);
+
   LedgerOptions options_;
+  PublishedLabels labels_{options_.labels};
   Books accounts_;
+  // Of the jobs that wait for a name, by UUID and instance. They have no series.
+  std::map<JobId, std::map<std::pair<std::string, int>, Account>> unnamed_;
   size_t named_accounts_ = 0;
 };
 

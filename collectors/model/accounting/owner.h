@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <compare>
 #include <cstdint>
@@ -23,7 +24,13 @@ struct Owner {
   static Owner Unknown() { return {.user = "unknown"}; }
   static Owner Other() { return {.user = "other"}; }
 
+  // Of an operator's `gputally test`, which no user pays for. The unit is its program's name.
+  static Owner Test() { return {.unit = "gputally-test"}; }
+
   bool has_user() const { return !user.empty() && user != Unknown().user; }
+  bool has_job_or_pod() const { return !slurm_job.empty() || !pod.empty(); }
+  // A Slurm job that runs inside a pod is a job, and no pod.
+  bool is_pod() const { return slurm_job.empty() && !pod.empty(); }
 
   // The labels that tell its Slurm job, or its pod's container, from all others. If it has
   // neither, all of them.
@@ -31,6 +38,14 @@ struct Owner {
     if (!slurm_job.empty()) return {.slurm_job = slurm_job};
     if (pod.empty()) return *this;
     return {.k8s_namespace = k8s_namespace, .pod = pod, .container = container};
+  }
+
+  // As `gputally job` takes it; empty outside Slurm jobs and pods.
+  std::string JobName() const { return is_pod() ? k8s_namespace + '/' + pod : slurm_job; }
+
+  // Blanks `user`, if that is the name.
+  void ForgetUser(const std::string& name) {
+    if (user == name) user.clear();
   }
 
   auto operator<=>(const Owner&) const = default;
@@ -59,6 +74,29 @@ inline constexpr OwnerLabel kOwnerLabels[] = {
     {"unit", "unit", &Owner::unit},
 };
 
+// Those of kOwnerLabels that may be published.
+class PublishedLabels {
+ public:
+  PublishedLabels() = default;  // All of them.
+  explicit PublishedLabels(const std::vector<std::string>& names) {
+    for (const OwnerLabel& label : kOwnerLabels) {
+      if (std::ranges::count(names, label.name) == 0) withheld_.push_back(label.part);
+    }
+  }
+
+  bool Has(std::string Owner::* part) const { return std::ranges::count(withheld_, part) == 0; }
+
+  // The owner without the other labels. `unknown` and `other` always keep their names.
+  Owner Published(Owner owner) const {
+    if (withheld_.empty() || owner == Owner::Unknown() || owner == Owner::Other()) return owner;
+    for (const auto part : withheld_) (owner.*part).clear();
+    return owner;
+  }
+
+ private:
+  std::vector<std::string Owner::*> withheld_;
+};
+
 // Pids are used again; a pid and a start time (in clock ticks since boot) are not.
 struct ProcessId {
   int pid = 0;
@@ -67,7 +105,12 @@ struct ProcessId {
   auto operator<=>(const ProcessId&) const = default;
 };
 
-// How long a process's usage is held back while its identity is provisional.
+// A job's number in the record. Later jobs have greater ones.
+using JobId = int64_t;
+// For what is charged to the owner `unknown`, which is no job.
+inline constexpr JobId kNoJob = 0;
+
+// How long a job's own series are held back while its owner has an id in place of a name.
 inline constexpr std::chrono::seconds kLongestWaitForName{10};
 
 struct ProcessIdentity {
@@ -76,6 +119,7 @@ struct ProcessIdentity {
   std::vector<ProcessId> lineage;
   // A look-up is still awaited, so the owner has an id in place of a name, or is unknown.
   bool provisional = false;
+  JobId job = kNoJob;  // JobRegistry sets it.
 };
 
 inline constexpr int kWholeGpu = -1;
@@ -84,6 +128,7 @@ inline constexpr int kWholeGpu = -1;
 struct Tenant {
   int instance = kWholeGpu;
   Owner owner;
+  JobId job = kNoJob;  // Only in a bill, where two jobs can have the same labels.
   auto operator<=>(const Tenant&) const = default;
 };
 

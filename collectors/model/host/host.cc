@@ -7,13 +7,16 @@ void Host::SetMemory(std::optional<double> physical, std::optional<double> avail
   memory_.available = available;
 }
 
-void Host::SetCgroupLimit(std::optional<double> limit) {
+void Host::SetCgroupLimit(std::optional<double> limit, std::optional<double> used) {
+  memory_.has_cgroup = true;
+  memory_.cgroup_used = used;
   memory_.cgroup_limit = limit;
   memory_.limit_unknown = false;
 }
 
 void Host::ForgetCgroupLimit() {
   memory_.cgroup_limit.reset();
+  memory_.cgroup_used.reset();
   memory_.limit_unknown = true;
 }
 
@@ -23,6 +26,15 @@ bool Host::RecordRead(Source source, std::string failure, WallTime now) {
   state.failure = std::move(failure);
   if (state.up()) state.last_success = now;
   return is_new;
+}
+
+Host Host::WithoutJobIds() const {
+  Host shown = *this;
+  for (auto& [source, state] : shown.sources_) {
+    if ((source == Source::kSlurm || source == Source::kJobMap) && !state.up())
+      state.failure = "the daemon's log says why";
+  }
+  return shown;
 }
 
 }  // namespace gputally

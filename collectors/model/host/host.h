@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "model/host/memory.h"
+#include "model/host/record_id.h"
 #include "model/host/source.h"
 #include "model/time.h"
 
@@ -42,11 +43,15 @@ class Host {
 
   void SetMemory(std::optional<double> physical, std::optional<double> available);
   // Nothing if the cgroup has no limit.
-  void SetCgroupLimit(std::optional<double> limit);
+  void SetCgroupLimit(std::optional<double> limit, std::optional<double> used = {});
   void ForgetCgroupLimit();
   void SetProcess(const ProcessStats& process) { process_ = process; }
+  void SetRecord(RecordId record) { record_ = std::move(record); }
   // `failure` is empty after a success. Returns whether it is a new one, which deserves a log line.
   bool RecordRead(Source source, std::string failure, WallTime now);
+
+  // A copy without the causes of the schedulers' failures, which can name jobs.
+  Host WithoutJobIds() const;
 
   const std::string& name() const { return options_.name; }
   const std::string& version() const { return options_.version; }
@@ -54,6 +59,8 @@ class Host {
   double memory_fraction() const { return options_.memory_fraction; }
   std::optional<double> UsableMemory() const { return memory_.Usable(options_.memory_fraction); }
   const ProcessStats& process() const { return process_; }
+  // The one that usage is billed to; nothing until the store has been opened.
+  const std::optional<RecordId>& record() const { return record_; }
   // Those that have been read, or have failed, at least once.
   const std::map<Source, SourceState>& sources() const { return sources_; }
 
@@ -61,6 +68,7 @@ class Host {
   HostOptions options_;
   HostMemory memory_;
   ProcessStats process_;
+  std::optional<RecordId> record_;
   std::map<Source, SourceState> sources_;
 };
 

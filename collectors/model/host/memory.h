@@ -11,7 +11,9 @@ struct HostMemory {
   std::optional<double> physical;
   std::optional<double> available;
   std::optional<double> cgroup_limit;
-  bool limit_unknown = false;  // A cgroup is named, and has not been read.
+  bool limit_unknown = false;         // A cgroup is named, and has not been read.
+  std::optional<double> cgroup_used;  // Without the file cache that it can drop.
+  bool has_cgroup = false;
 
   // That fraction of what the machine and the cgroup allow, rounded down to whole bytes.
   std::optional<double> Usable(double fraction) const {

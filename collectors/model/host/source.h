@@ -15,6 +15,9 @@ enum class Source {
   kSlurm,
   kKernelLog,
   kState,
+  kControlSocket,
+  kXidEvents,
+  kGpm,
   kCount
 };
 
@@ -34,6 +37,13 @@ inline constexpr Term<Source> kSources[] = {
      "Give gputally the log as the service does, or set path.kmsg to nothing."},
     {Source::kState, "state", "The store, which remembers faults, drains, GPUs, events and usage.",
      "The log says what is wrong with state.directory."},
+    {Source::kControlSocket, "control_socket",
+     "The socket through which check, drain and the other commands reach the daemon.",
+     "The log says why control.socket cannot be made; it is tried again every second."},
+    {Source::kXidEvents, "xid_events", "NVML's Xid events, for each GPU that offers them.",
+     "The log names the call that fails; it is tried again."},
+    {Source::kGpm, "gpm", "The activity counters (GPM) of each GPU that has them.",
+     "The log names the call that fails; it is tried again. Or switch off collect.gpm."},
 };
 static_assert(IsComplete(kSources));
 

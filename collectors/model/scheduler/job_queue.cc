@@ -44,7 +44,7 @@ class JobQueue::Round {
           leases_.active().size() >= limits_.in_all) {
         return Decision{kOverLimit, application};
       }
-      placement.suitable.resize(job.gpus);
+      if (!job.is_test) placement.suitable.resize(job.gpus);
       std::ranges::sort(placement.suitable, {}, &Gpu::number);
       Grant(entry, placement.suitable);
       return Decision{kGranted, application, std::move(placement)};
@@ -52,8 +52,8 @@ class JobQueue::Round {
 
     // A job that was waiting before a restart may wait for a lost GPU, which this daemon never saw.
     const bool hopeless = knows_every_gpu_ && !entry.returned && !placement.IsPossible(job);
-    const bool stays =
-        application.wait || (now_ < entry.arrival + kReadingLag && MayBeFreeAlready(placement));
+    const bool stays = application.wait || (!job.is_test && now_ < entry.arrival + kReadingLag &&
+                                            MayBeFreeAlready(placement));
     if (hopeless || !stays) return Decision{kNoRoom, application, std::move(placement)};
     entry.kept_gpus.clear();
     for (const Gpu* gpu : placement.Awaited(job)) {
@@ -84,7 +84,7 @@ class JobQueue::Round {
     const Application& application = entry.application;
     Lease lease{.process = entry.process(),
                 .uid = application.uid,
-                .owner = *entry.owner,
+                .owner = application.job.is_unbilled ? Owner::Test() : *entry.owner,
                 .memory = application.job.memory,
                 .exclusive = application.job.exclusive,
                 .start = now_};
@@ -189,6 +189,18 @@ std::vector<ProcessId> JobQueue::Places() const {
     if (entry.application.wait) places.push_back(entry.process());
   }
   return places;
+}
+
+JobQueue JobQueue::For(const Audience& audience) const {
+  JobQueue shown = *this;
+  for (Entry& entry : shown.entries_) {
+    if (entry.owner && audience.Sees(*entry.owner)) continue;
+    if (entry.owner) entry.owner = Owner();
+    entry.application.pid = 0;
+    entry.application.uid = 0;
+    entry.application.job.lineage.clear();
+  }
+  return shown;
 }
 
 }  // namespace gputally

@@ -9,7 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "model/devices/devices.h"
+#include "model/audience.h"
+#include "model/inventory/devices.h"
 #include "model/scheduler/leases.h"
 #include "model/scheduler/placement.h"
 #include "model/scheduler/pool.h"
@@ -86,6 +87,9 @@ class JobQueue {
   size_t CountWaiting(std::string_view pool) const;
   // The processes whose places are to outlast a restart, in order.
   std::vector<ProcessId> Places() const;
+
+  // A copy in which others' jobs have no owner, no uid and no pid.
+  JobQueue For(const Audience& audience) const;
 
  private:
   struct Entry {

@@ -96,4 +96,30 @@ std::vector<Allocation> Leases::TakeAllocations(const std::string& uuid) {
   return allocations;
 }
 
+Leases Leases::For(const Audience& audience) const {
+  Leases shown;
+  int stand_in = 0;
+  for (const auto& [pid, lease] : active_) {
+    const Lease nameless{.process = {.pid = --stand_in},
+                         .gpus = lease.gpus,
+                         .memory = lease.memory,
+                         .exclusive = lease.exclusive,
+                         .start = lease.start};
+    shown.Grant(audience.Sees(lease.owner) ? lease : nameless, lease.start);
+  }
+  for (const auto& [uuid, history] : histories_) {
+    History& copy = shown.histories_[uuid];
+    copy.leased_since = history.leased_since;
+    copy.earlier_seconds = history.earlier_seconds;
+    copy.last_end = history.last_end;
+  }
+  return shown;
+}
+
+void Leases::ForgetUser(const std::string& user) {
+  for (auto& [uuid, history] : histories_) {
+    for (Allocation& ended : history.ended) ended.owner.ForgetUser(user);
+  }
+}
+
 }  // namespace gputally

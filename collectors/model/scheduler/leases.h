@@ -10,6 +10,7 @@
 
 #include "model/accounting/allocation.h"
 #include "model/accounting/owner.h"
+#include "model/audience.h"
 #include "model/time.h"
 
 namespace gputally {
@@ -52,6 +53,11 @@ class Leases {
 
   // The leases on a GPU since the previous call, ended ones too.
   std::vector<Allocation> TakeAllocations(const std::string& uuid);
+
+  // A copy in which others' leases have no owner, no uid and no real pid.
+  Leases For(const Audience& audience) const;
+  // Of those that have ended.
+  void ForgetUser(const std::string& user);
 
  private:
   struct History {

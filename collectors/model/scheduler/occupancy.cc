@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "model/devices/work.h"
+#include "model/inventory/work.h"
 
 namespace gputally {
 
@@ -11,7 +11,7 @@ Occupancy::Occupancy(const Gpu& gpu, const std::vector<Allocation>& leases,
                      const std::vector<Allocation>& given, Time now)
     : load_(std::max(gpu.load.Recent(now).value_or(gpu.tally[Reading::kUtilization].value_or(1)),
                      VideoLoad(gpu.tally))),
-      vacant_(gpu.tally[Reading::kProcesses].has_value()) {
+      vacant_(gpu.tally[Reading::kProcesses].has_value() && !gpu.UnexplainedMemory()) {
   for (const Allocation& allocation : given) AddGrantee(allocation);
   for (const Allocation& lease : leases) Add(lease);
   for (const GpuProcess& process : gpu.processes) {
@@ -67,7 +67,10 @@ void Occupancy::AddUser(const Owner& owner) {
 }
 
 Occupancy::View Occupancy::SeenBy(const std::vector<ProcessId>& lineage, const Owner& owner) const {
-  View view{.users = users_, .unstarted = unstarted_, .promised = promised_};
+  View view{.users = users_,
+            .leases = static_cast<int>(holders_.size()),
+            .unstarted = unstarted_,
+            .promised = promised_};
   // To one step of a job, the job's other processes are users like any other.
   for (const Grantee& grantee : grantees_) {
     if (grantee.Covers(owner)) {
@@ -86,6 +89,7 @@ Occupancy::View Occupancy::SeenBy(const std::vector<ProcessId>& lineage, const O
     view.unstarted -= holder.started ? 0 : 1;
     view.promised -= holder.untaken;
     view.own_lease = true;
+    --view.leases;
     exclusive -= holder.exclusive ? 1 : 0;
   }
   view.exclusive = exclusive > 0;

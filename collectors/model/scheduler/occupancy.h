@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "model/accounting/allocation.h"
-#include "model/devices/gpu.h"
+#include "model/inventory/gpu.h"
 
 namespace gputally {
 
@@ -14,7 +14,8 @@ class Occupancy {
   // As one job sees it. Its own leases, those of its ancestors, and the Slurm job or the pod that
   // it is a part of, are not in its way.
   struct View {
-    int users = 0;      // Slurm jobs and pods, leases outside those, and processes outside either.
+    int users = 0;  // Slurm jobs and pods, leases outside those, and processes outside either.
+    int leases = 0;
     int unstarted = 0;  // Leases that have no process on the GPU yet.
     bool exclusive = false;
     bool own_lease = false;
@@ -35,7 +36,8 @@ class Occupancy {
   // The GPU's busy share of the last minute, or its video load if that is more. Unknown load counts
   // as full.
   double load() const { return load_; }
-  // Whether it is known to have no process, apart from idle background ones.
+  // Whether it is known to have no process, apart from idle background ones, and no memory that
+  // one which cannot be seen may hold.
   bool vacant() const { return vacant_; }
 
  private:

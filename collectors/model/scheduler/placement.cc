@@ -5,7 +5,7 @@
 #include <tuple>
 #include <utility>
 
-#include "model/devices/uuid.h"
+#include "model/inventory/uuid.h"
 
 namespace gputally {
 namespace {
@@ -36,14 +36,15 @@ std::optional<Rejection> Judge(const Gpu& gpu, const JobRequest& request,
 
   if (!IsVisible(gpu, request)) return {{&gpu, kNotVisible}};
   if (total && usable < wanted) return {{&gpu, kTooSmall, usable}};
-  if (!gpu.healthy()) return {{&gpu, kUnhealthy}};
+  if (request.is_test ? !gpu.up() : !gpu.healthy()) return {{&gpu, kUnhealthy}};
   if (gpu.tally[Reading::kMigEnabled] == 1) return {{&gpu, kMigMode}};
   if (mode == kComputeModeProhibited) return {{&gpu, kProhibited}};
   if (wanted > 0 && !free) return {{&gpu, kMemoryUnknown}};
-  if (request.exclusive && !gpu.tally[Reading::kProcesses]) return {{&gpu, kProcessesUnknown}};
+  if (request.exclusive && !request.is_test && !gpu.tally[Reading::kProcesses])
+    return {{&gpu, kProcessesUnknown}};
   if (occupancy.exclusive) return {{&gpu, kLeasedExclusively}};
   if (alone && occupancy.given_to != nullptr) return {{&gpu, kGivenAway, 0, *occupancy.given_to}};
-  if (alone && occupancy.users > 0) return {{&gpu, kInUse}};
+  if (alone && (request.is_test ? occupancy.leases : occupancy.users) > 0) return {{&gpu, kInUse}};
   if (left < wanted) return {{&gpu, kMemoryTaken, left}};
   return std::nullopt;
 }
@@ -85,7 +86,9 @@ Placement Place(const std::vector<Candidate*>& candidates, const JobRequest& req
   std::vector<std::pair<Rank, const Gpu*>> ranked;
   for (const Candidate* candidate : candidates) {
     const Gpu* gpu = candidate->gpu;
-    const Occupancy::View occupancy = candidate->occupancy.SeenBy(request.lineage, owner);
+    const Occupancy::View occupancy = candidate->occupancy.SeenBy(
+        request.lineage,
+        request.ending_job.empty() ? owner : Owner{.slurm_job = request.ending_job});
     if (const std::optional<Rejection> rejection = Judge(*gpu, request, occupancy, host_memory)) {
       placement.rejections.push_back(*rejection);
     } else if (candidate->awaited && !occupancy.own_lease && !occupancy.own_allocation) {

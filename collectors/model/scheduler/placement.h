@@ -18,6 +18,12 @@ struct JobRequest {
   std::optional<std::vector<std::string>> visible;
   // The caller and its ancestors, whose own leases do not stand in its way.
   std::vector<ProcessId> lineage;
+
+  // `gputally test` takes all the GPUs that it can get, unhealthy ones too. It looks for processes
+  // itself, since one that has just left may still be listed here.
+  bool is_test = false;
+  bool is_unbilled = false;
+  std::string ending_job;  // For Slurm's epilog: a job whose GPUs count as the test's own.
 };
 
 enum class Obstacle {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/devices/gpu.h"
+#include "model/inventory/gpu.h"
 #include "model/scheduler/balancer.h"
 
 namespace gputally {

@@ -19,4 +19,11 @@ const Pool* Scheduler::FindPool(std::string_view name) const {
   return pool == pools_.end() ? nullptr : &*pool;
 }
 
+Scheduler Scheduler::For(const Audience& audience) const {
+  Scheduler shown(pools_);
+  shown.leases_ = leases_.For(audience);
+  shown.queue_ = queue_.For(audience);
+  return shown;
+}
+
 }  // namespace gputally

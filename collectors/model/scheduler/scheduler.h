@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "model/devices/devices.h"
+#include "model/inventory/devices.h"
 #include "model/scheduler/job_queue.h"
 #include "model/scheduler/leases.h"
 #include "model/scheduler/pool.h"
@@ -51,6 +51,10 @@ class Scheduler {
   void EndLease(int pid, Time now) { leases_.End(pid, now); }
   // The leases that were on the GPU in the report's period, for accounting.
   std::vector<Allocation> TakeAllocations(const GpuReport& report);
+
+  // See the methods of Node with these names.
+  Scheduler For(const Audience& audience) const;
+  void ForgetUser(const std::string& user) { leases_.ForgetUser(user); }
 
   const std::vector<Pool>& pools() const { return pools_; }
   const Pool* FindPool(std::string_view name) const;

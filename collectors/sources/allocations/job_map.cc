@@ -13,7 +13,8 @@
 
 #include "base/file.h"
 #include "base/unique_fd.h"
-#include "sources/owners/label.h"
+#include "sampler/owners/label.h"
+#include "sources/host/host.h"
 
 namespace gputally {
 namespace {
@@ -22,7 +23,13 @@ constexpr size_t kMaxFiles = 1024;
 constexpr size_t kMaxFileBytes = size_t{128} * 1024;
 constexpr size_t kMaxJobsInFile = 128;
 constexpr size_t kMaxJobs = 4096;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+std::optional<Duration> SecondsIn(std::string_view text) {
+  constexpr double kLongest = 1e12;
+  const std::optional<double> seconds = ParseNumber<double>(text);
+  if (!(seconds >= 0)) return std::nullopt;
+  return FromUnixSeconds(std::min(*seconds, kLongest)).time_since_epoch();
+}
 
 class MapReader {
  public:
@@ -30,10 +37,7 @@ class MapReader {
 
   JobMap Read(const std::string& directory) && {
     const auto names = ListDirectory(directory);
-    if (!names) {
-      const std::string cause = ErrorText(errno);
-      throw std::runtime_error(fmt::format("cannot list {}: {}", Printable(directory), cause));
-    }
+    if (!names) throw CannotAccess("list", directory);
     size_t files = 0;
     for (const std::string& name : *names) {
       if (name.starts_with('.')) continue;
@@ -44,6 +48,7 @@ class MapReader {
       path_ = directory;
       files > kMaxFiles ? ComplainOfLimit(kMaxFiles, "files") : ComplainOfLimit(kMaxJobs, "jobs");
       map_.allocations.resize(std::min(map_.allocations.size(), kMaxJobs));
+      map_.times.resize(map_.allocations.size());
       break;
     }
     if (struct stat status{}; stat(directory.c_str(), &status) == 0) NoteChange(status);
@@ -51,10 +56,11 @@ class MapReader {
   }
 
  private:
-  void NoteChange(const struct stat& status) {
-    const auto time =
-        std::chrono::seconds(status.st_ctim.tv_sec) + Duration(status.st_ctim.tv_nsec / 1000);
-    map_.changed = std::max(map_.changed, WallTime(time));
+  WallTime NoteChange(const struct stat& status) {
+    const WallTime time(std::chrono::seconds(status.st_ctim.tv_sec) +
+                        Duration(status.st_ctim.tv_nsec / 1000));
+    map_.changed = std::max(map_.changed, time);
+    return time;
   }
 
   void Complain(std::string_view what) {
@@ -86,7 +92,7 @@ class MapReader {
                                        : "is not a regular file");
       return {};
     }
-    NoteChange(status);
+    written_ = NoteChange(status);
     const auto size = static_cast<size_t>(status.st_size);
     std::string text(std::min(size, kMaxFileBytes), '\0');
     text.resize(std::max<ssize_t>(read(file.get(), text.data(), text.size()), 0));
@@ -96,31 +102,40 @@ class MapReader {
       Complain("has zero bytes in it; save it as UTF-8");
       return {};
     }
-    return text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text;
+    return std::string(WithoutByteOrderMark(text));
   }
 
   void AddFile(const std::string& gpu) {
     const std::string text = ReadLines();
     std::set<Owner> owners;
     for (const std::string_view line : Split(text, "\r\n")) {
-      std::optional<Allocation> allocation = Parse(Trim(line));
+      LineTimes times{.written = written_};
+      std::optional<Allocation> allocation = Parse(Trim(line), times);
+      if (times.until && *times.until < now_) {
+        Complain("has a line whose time has run out; is the program that writes it running?");
+        if (allocation && times.refresh) map_.lapsed_gpus.insert(gpu);
+        continue;
+      }
       if (!allocation || !owners.insert(allocation->owner).second) continue;
       if (owners.size() > kMaxJobsInFile) return ComplainOfLimit(kMaxJobsInFile, "jobs");
       allocation->gpu = gpu;
       map_.allocations.push_back(std::move(*allocation));
+      map_.times.push_back(times);
     }
   }
 
-  std::optional<Allocation> Parse(std::string_view line) {
+  std::optional<Allocation> Parse(std::string_view line, LineTimes& times) {
     if (line.empty() || line.starts_with('#')) return std::nullopt;
     line = Trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
     Allocation allocation{.source = AllocationSource::kJobMap};
     Owner& owner = allocation.owner;
-    if (line.find('=') == std::string_view::npos) {
+    const std::vector<std::string_view> words = Split(line, " \t");
+    // dcgm-exporter takes any text for a job's id.
+    if (line.find('=') == std::string_view::npos && !ParseNumber<uint64_t>(words.front())) {
       owner.slurm_job = LabelText(line);
     } else {
-      for (const std::string_view word : Split(line, " \t")) {
-        if (!TakeWord(word, allocation)) return std::nullopt;
+      for (const std::string_view word : words) {
+        if (!TakeWord(word, allocation, times)) return std::nullopt;
       }
     }
     if (owner == Owner()) {
@@ -134,20 +149,27 @@ class MapReader {
   }
 
   // Returns whether the line still counts.
-  bool TakeWord(std::string_view word, Allocation& allocation) {
+  bool TakeWord(std::string_view word, Allocation& allocation, LineTimes& times) {
     const size_t sign = word.find('=');
-    const std::string_view key =
-        sign == std::string_view::npos ? "slurm_job" : word.substr(0, sign);
+    // A job's id may be followed by its user, as in "4711 4001".
+    const std::string_view unnamed = allocation.owner.slurm_job.empty() ? "slurm_job" : "user";
+    const std::string_view key = sign == std::string_view::npos ? unnamed : word.substr(0, sign);
     std::string_view value = word.substr(sign + 1);
     if (value.size() > 1 && value.starts_with('"') && value.ends_with('"')) {
       value = value.substr(1, value.size() - 2);
     }
     if (key == "until") {
-      const std::optional<double> until = ParseNumber<double>(value);
-      if (until >= UnixSeconds(now_)) return true;
-      Complain(until ? "has a line whose time has run out; is the program that writes it running?"
-                     : "has an until= that is not in seconds since 1970");
-      return false;
+      const std::optional<Duration> until = SecondsIn(value);
+      if (until) times.until = WallTime(*until);
+      if (!until) Complain("has an until= that is not in seconds since 1970");
+      return until.has_value();
+    }
+    if (key == "since_boot" || key == "refresh") {
+      std::optional<Duration> seconds = SecondsIn(value);
+      if (seconds > std::chrono::years(100)) seconds.reset();
+      (key == "refresh" ? times.refresh : times.since_boot) = seconds;
+      if (!seconds) Complain(fmt::format("has {}, which is not in seconds", Printable(word)));
+      return true;
     }
     const auto* label = std::ranges::find(kOwnerLabels, key, &OwnerLabel::name);
     std::string* part = label != std::end(kOwnerLabels) ? &(allocation.owner.*label->part)
@@ -164,6 +186,7 @@ class MapReader {
 
   WallTime now_;
   std::string path_;  // Of what is being read.
+  WallTime written_;  // Of that file.
   JobMap map_;
 };
 

@@ -15,7 +15,7 @@ namespace {
 constexpr std::string_view kFirstLine = "gputally-cuda-probe 1";
 constexpr std::string_view kLastLine = "end";
 
-struct Field {
+struct ProbeField {
   std::string_view key;
   CudaProperty property;
   double scale = 1;
@@ -24,7 +24,7 @@ struct Field {
 constexpr double kHertzPerKilohertz = 1000;
 constexpr double kBytesPerBit = 1.0 / 8;
 
-constexpr Field kFields[] = {
+constexpr ProbeField kFields[] = {
     {"major", CudaProperty::kMajor},
     {"minor", CudaProperty::kMinor},
     {"totalGlobalMem", CudaProperty::kGlobalMemory},
@@ -66,6 +66,14 @@ void ParseLine(std::string_view line, CudaReport& report) {
     report.error = value;
     return;
   }
+  if (key == "obstacle") {
+    report.obstacle = Printable(value);
+    return;
+  }
+  if (key == "filtered") {
+    report.filtered = true;
+    return;
+  }
   if (key == "device") {
     if (!value.starts_with("GPU-")) throw Broken("has a device without a UUID", line);
     report.devices.push_back({.uuid = std::string(value)});
@@ -78,7 +86,7 @@ void ParseLine(std::string_view line, CudaReport& report) {
     return;
   }
   // During an upgrade, the probe on disk is newer than the daemon that runs it.
-  const Field* field = std::ranges::find(kFields, key, &Field::key);
+  const ProbeField* field = std::ranges::find(kFields, key, &ProbeField::key);
   if (field == std::end(kFields)) return;
   const std::optional<int64_t> number = ParseNumber<int64_t>(value);
   if (!number) throw Broken("has a value that is not a whole number", line);

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "model/devices/cuda.h"
+#include "model/inventory/cuda.h"
 
 namespace gputally {
 

@@ -1,15 +1,19 @@
 #pragma once
 
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
-#include "model/devices/pci_bus.h"
 #include "model/host/host.h"
+#include "model/inventory/pci_bus.h"
 
 // Reads of the host. Any of them may block, and all are thread-safe. The readers of meminfo, of
 // cgroups and of the list of PCI GPUs throw std::runtime_error with the file and the cause.
 namespace gputally {
+
+// "cannot read PATH: CAUSE", with the cause from errno.
+std::runtime_error CannotAccess(const char* verb, const std::string& path);
 
 // Pages times page size. Reads no file.
 std::optional<double> PhysicalMemory();
@@ -19,6 +23,9 @@ HostMemory ReadMeminfo(const std::string& procfs);
 
 // The tightest memory limit of a cgroup (v1 or v2) and its ancestors; nothing if there is none.
 std::optional<double> ReadCgroupLimit(const std::string& sysfs, const std::string& cgroup);
+
+// What it uses, less the file cache that it can drop; nothing if the kernel does not count that.
+std::optional<double> ReadCgroupUse(const std::string& sysfs, const std::string& cgroup);
 
 // The NVIDIA GPUs on the PCI bus. Withheld are those bound to another driver (vfio, nouveau), those
 // that the driver was told to exclude, and those that a container or a device cgroup keeps from

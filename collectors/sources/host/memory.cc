@@ -6,9 +6,9 @@
 #include <stdexcept>
 
 #include "base/file.h"
+#include "base/proc_stat.h"
 #include "base/text.h"
 #include "sources/host/host.h"
-#include "sources/host/proc_stat.h"
 
 namespace gputally {
 namespace {
@@ -18,11 +18,6 @@ constexpr const char* kLimitFiles[] = {"memory.max", "memory.high", "memory.limi
 
 // Version 1 writes "no limit" as 2^63 rounded down to a page.
 constexpr uint64_t kNoLimit = uint64_t{1} << 62U;
-
-[[noreturn]] void FailToRead(const std::string& path) {
-  const std::string cause = ErrorText(errno);
-  throw std::runtime_error(fmt::format("cannot read {}: {}", Printable(path), cause));
-}
 
 std::optional<double> MeminfoBytes(std::string_view meminfo, std::string_view key) {
   const auto kibibytes = ParseNumber<uint64_t>(ProcField(meminfo, key));
@@ -57,7 +52,7 @@ std::optional<uint64_t> ReadLimit(const std::string& path) {
   const std::optional<std::string> content = ReadFile(path, 4096);
   // The root has no such file, nor has a cgroup whose parent keeps the controller to itself.
   if (!content && errno == ENOENT) return std::nullopt;
-  if (!content) FailToRead(path);
+  if (!content) throw CannotAccess("read", path);
   const std::string_view text = Trim(*content);
   if (text == "max") return std::nullopt;
   const auto bytes = ParseNumber<uint64_t>(text);
@@ -68,30 +63,8 @@ std::optional<uint64_t> ReadLimit(const std::string& path) {
   return *bytes < kNoLimit ? bytes : std::nullopt;
 }
 
-}  // namespace
-
-std::optional<double> PhysicalMemory() {
-  const long pages = sysconf(_SC_PHYS_PAGES);
-  const long page_size = sysconf(_SC_PAGESIZE);
-  if (pages <= 0 || page_size <= 0) return std::nullopt;
-  return static_cast<double>(pages) * static_cast<double>(page_size);
-}
-
-HostMemory ReadMeminfo(const std::string& procfs) {
-  const std::string path = procfs + "/meminfo";
-  const std::optional<std::string> meminfo = ReadFile(path);
-  if (!meminfo) FailToRead(path);
-  HostMemory memory{.physical = MeminfoBytes(*meminfo, "MemTotal:"),
-                    .available = MeminfoBytes(*meminfo, "MemAvailable:")};
-  if (memory.physical.value_or(0) == 0) {
-    throw std::runtime_error(fmt::format("{} has no valid MemTotal line", Printable(path)));
-  }
-  // LXC can give the container's total beside the host's available memory.
-  if (memory.available > memory.physical) memory.available.reset();
-  return memory;
-}
-
-std::optional<double> ReadCgroupLimit(const std::string& sysfs, const std::string& cgroup) {
+// The directories of the cgroup's ancestors, and last its own.
+std::vector<std::string> LevelsOf(const std::string& sysfs, const std::string& cgroup) {
   const std::string mounts = sysfs + "/fs/cgroup";
   const std::string hierarchy = MemoryHierarchy(mounts);
   std::vector<std::string_view> names = Split(cgroup, "/");
@@ -108,10 +81,36 @@ std::optional<double> ReadCgroupLimit(const std::string& sysfs, const std::strin
     }
     levels.push_back(fmt::format("{}/{}", levels.back(), name));
   }
-  if (!IsDirectory(levels.back())) FailToRead(levels.back());
+  if (!IsDirectory(levels.back())) throw CannotAccess("read", levels.back());
+  return levels;
+}
 
+}  // namespace
+
+std::optional<double> PhysicalMemory() {
+  const long pages = sysconf(_SC_PHYS_PAGES);
+  const long page_size = sysconf(_SC_PAGESIZE);
+  if (pages <= 0 || page_size <= 0) return std::nullopt;
+  return static_cast<double>(pages) * static_cast<double>(page_size);
+}
+
+HostMemory ReadMeminfo(const std::string& procfs) {
+  const std::string path = procfs + "/meminfo";
+  const std::optional<std::string> meminfo = ReadFile(path);
+  if (!meminfo) throw CannotAccess("read", path);
+  HostMemory memory{.physical = MeminfoBytes(*meminfo, "MemTotal:"),
+                    .available = MeminfoBytes(*meminfo, "MemAvailable:")};
+  if (memory.physical.value_or(0) == 0) {
+    throw std::runtime_error(fmt::format("{} has no valid MemTotal line", Printable(path)));
+  }
+  // LXC can give the container's total beside the host's available memory.
+  if (memory.available > memory.physical) memory.available.reset();
+  return memory;
+}
+
+std::optional<double> ReadCgroupLimit(const std::string& sysfs, const std::string& cgroup) {
   std::optional<double> tightest;
-  for (const std::string& level : levels) {
+  for (const std::string& level : LevelsOf(sysfs, cgroup)) {
     for (const char* file : kLimitFiles) {
       if (const auto limit = ReadLimit(fmt::format("{}/{}", level, file))) {
         const auto bytes = static_cast<double>(*limit);
@@ -120,6 +119,19 @@ std::optional<double> ReadCgroupLimit(const std::string& sysfs, const std::strin
     }
   }
   return tightest;
+}
+
+std::optional<double> ReadCgroupUse(const std::string& sysfs, const std::string& cgroup) {
+  const std::string directory = LevelsOf(sysfs, cgroup).back();
+  const auto read = [&](const char* file) { return ReadFile(directory + file).value_or(""); };
+  for (const auto& [file, cache] : {std::pair("/memory.current", "inactive_file "),
+                                    {"/memory.usage_in_bytes", "total_inactive_file "}}) {
+    if (const std::optional<double> bytes = ParseNumber<double>(Trim(read(file)))) {
+      return std::max(
+          0.0, *bytes - ParseNumber<double>(ProcField(read("/memory.stat"), cache)).value_or(0));
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace gputally

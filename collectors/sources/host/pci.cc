@@ -7,17 +7,22 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <climits>
 #include <cstdlib>
-#include <stdexcept>
+#include <filesystem>
 
 #include "base/file.h"
 #include "base/text.h"
-#include "model/devices/pci_address.h"
+#include "model/inventory/pci_address.h"
 #include "sources/host/host.h"
 
 namespace gputally {
 namespace {
+
+using Cause = UnusableCard::Cause;
+
+// NVIDIA numbers its chips upwards, and its open kernel module takes none before Turing. sysfs
+// writes four lower-case digits, so ids compare as text.
+constexpr std::string_view kFirstTuringId = "0x1e00";
 
 std::string DevicesDirectory(const std::string& sysfs) { return sysfs + "/bus/pci/devices"; }
 
@@ -33,11 +38,8 @@ bool IsVirtualFunction(const std::string& device) {
 
 // Empty if no driver is bound.
 std::string DriverOf(const std::string& device) {
-  char target[PATH_MAX];
-  const ssize_t length = readlink((device + "/driver").c_str(), target, sizeof target);
-  if (length <= 0) return {};
-  const std::string_view path(target, length);
-  return std::string(path.substr(path.rfind('/') + 1));
+  std::error_code ignored;
+  return std::filesystem::read_symlink(device + "/driver", ignored).filename();
 }
 
 bool IsDeviceSuspended(const std::string& device) {
@@ -69,21 +71,27 @@ class DriverView {
     const std::string params = ReadFile(procfs + "/driver/nvidia/params").value_or("");
     const auto is_set = [&](std::string_view key) { return ValueOf(params, key).size() > 2; };
     has_params_ = !params.empty();
-    some_withheld_ =
-        is_set("ExcludedGpus:") || is_set("GpuBlacklist:") || (!wants_all_ && LacksDeviceFiles());
+    if (is_set("ExcludedGpus:") || is_set("GpuBlacklist:")) {
+      some_withheld_ = Cause::kExcluded;
+    } else if (!wants_all_ && LacksDeviceFiles()) {
+      some_withheld_ = Cause::kHidden;
+    }
   }
 
-  bool Withholds(const std::string& address, bool suspended) const {
-    if (!gpus_) return false;
-    if (std::ranges::find(*gpus_, address) == gpus_->end()) return !wants_all_;
+  bool module_loaded() const { return gpus_.has_value(); }
+
+  std::optional<Cause> WhyWithheld(const std::string& address, bool suspended) const {
+    if (!gpus_) return std::nullopt;
+    const std::optional<Cause> hidden = wants_all_ ? std::nullopt : std::optional(Cause::kHidden);
+    if (std::ranges::find(*gpus_, address) == gpus_->end()) return hidden;
     // Reading `information` wakes a GPU, and waits for a driver that hangs. So it is read only if
     // it can matter, and a sleeping GPU gets the benefit of the doubt.
     if (suspended || (has_params_ && !some_withheld_)) return some_withheld_;
     const std::string information =
         ReadFile(fmt::format("{}/{}/information", gpus_directory_, address)).value_or("");
     const auto minor = ParseNumber<unsigned>(ValueOf(information, "Device Minor:"));
-    return ValueOf(information, "GPU Excluded:") == "Yes" ||
-           (minor && !wants_all_ && IsDenied(*minor));
+    if (ValueOf(information, "GPU Excluded:") == "Yes") return Cause::kExcluded;
+    return minor && IsDenied(*minor) ? hidden : std::nullopt;
   }
 
  private:
@@ -112,14 +120,14 @@ class DriverView {
   bool has_private_dev_ = false;
   bool wants_all_ = false;
   bool has_params_ = false;
-  bool some_withheld_ = false;
+  std::optional<Cause> some_withheld_;
 };
 
-// Nothing with errno set if the bus cannot be listed. `view` may be null.
-std::optional<PciGpus> ScanBus(const std::string& sysfs, const DriverView* view) {
+// `view` may be null.
+PciGpus ScanBus(const std::string& sysfs, const DriverView* view) {
   const std::string directory = DevicesDirectory(sysfs);
   const auto addresses = ListDirectory(directory);
-  if (!addresses) return std::nullopt;
+  if (!addresses) throw CannotAccess("list", directory);
   PciGpus gpus;
   for (const std::string& address : *addresses) {
     const std::string device = fmt::format("{}/{}", directory, address);
@@ -127,38 +135,39 @@ std::optional<PciGpus> ScanBus(const std::string& sysfs, const DriverView* view)
         !Attribute(device, "class").starts_with("0x03") || IsVirtualFunction(device)) {
       continue;
     }
-    // No driver at all is how a GPU looks that the module failed to take.
     const std::string driver = DriverOf(device);
-    const bool withheld =
-        driver == "nvidia" ? view != nullptr && view->Withholds(address, IsDeviceSuspended(device))
-                           : !driver.empty();
-    (withheld ? gpus.withheld : gpus.expected).push_back(address);
+    std::optional<Cause> cause;
+    if (driver == "nvidia") {
+      gpus.driven.push_back(address);
+      if (view != nullptr) cause = view->WhyWithheld(address, IsDeviceSuspended(device));
+    } else if (!driver.empty()) {
+      cause = Cause::kOtherDriver;
+    }
+    // No driver at all is how a GPU looks that the module failed to take, so it is expected.
+    (cause ? gpus.withheld : gpus.expected).push_back(address);
+    if (driver.empty() && view != nullptr && view->module_loaded()) {
+      const std::string id = Attribute(device, "device");
+      if (!id.empty() && id < kFirstTuringId) cause = Cause::kTooOld;
+    }
     // VFIO has variants, such as nvgrace_gpu_vfio_pci.
-    if (driver.find("vfio") != std::string::npos || driver == "pci-stub" || driver == "pciback")
+    if (driver.find("vfio") != std::string::npos || driver == "pci-stub" || driver == "pciback") {
       gpus.passed_through.push_back(address);
+    } else if (cause) {
+      gpus.unusable[address] = {*cause, driver};
+    }
   }
   return gpus;
-}
-
-PciGpus ScanBusOrThrow(const std::string& sysfs, const DriverView* view) {
-  std::optional<PciGpus> gpus = ScanBus(sysfs, view);
-  if (!gpus) {
-    const std::string cause = ErrorText(errno);
-    throw std::runtime_error(
-        fmt::format("cannot list {}: {}", Printable(DevicesDirectory(sysfs)), cause));
-  }
-  return std::move(*gpus);
 }
 
 }  // namespace
 
 PciGpus ReadPciGpus(const std::string& sysfs, const std::string& procfs) {
   const DriverView view(procfs);
-  return ScanBusOrThrow(sysfs, &view);
+  return ScanBus(sysfs, &view);
 }
 
 std::vector<std::string> ListPciGpus(const std::string& sysfs) {
-  return ScanBusOrThrow(sysfs, nullptr).expected;
+  return ScanBus(sysfs, nullptr).expected;
 }
 
 bool IsSuspended(const std::string& sysfs, const std::string& pci_bus_id) {
@@ -167,9 +176,13 @@ bool IsSuspended(const std::string& sysfs, const std::string& pci_bus_id) {
 }
 
 bool AllPciGpusSuspended(const std::string& sysfs) {
-  const std::optional<PciGpus> gpus = ScanBus(sysfs, nullptr);
   const auto sleeps = [&](const std::string& address) { return IsSuspended(sysfs, address); };
-  return gpus && !gpus->expected.empty() && std::ranges::all_of(gpus->expected, sleeps);
+  try {
+    const std::vector<std::string> gpus = ListPciGpus(sysfs);
+    return !gpus.empty() && std::ranges::all_of(gpus, sleeps);
+  } catch (const std::runtime_error&) {
+    return false;  // The source `pci` says why.
+  }
 }
 
 }  // namespace gputally

@@ -1,16 +1,18 @@
+#include <fmt/core.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cmath>
 #include <cstdlib>
 #include <ctime>
 
 #include "base/file.h"
+#include "base/proc_stat.h"
 #include "base/text.h"
 #include "sources/host/host.h"
-#include "sources/host/proc_stat.h"
 
 namespace gputally {
 namespace {
@@ -44,6 +46,11 @@ std::optional<double> CountOpenFds() {
 }
 
 }  // namespace
+
+std::runtime_error CannotAccess(const char* verb, const std::string& path) {
+  const std::string cause = ErrorText(errno);
+  return std::runtime_error(fmt::format("cannot {} {}: {}", verb, Printable(path), cause));
+}
 
 // A pod's own host name says nothing, so Kubernetes passes the node's in NODE_NAME.
 std::string HostName() {

@@ -13,7 +13,6 @@
 #include <optional>
 #include <utility>
 
-#include "base/log.h"
 #include "base/text.h"
 #include "sources/kernel_log/kernel_record.h"
 
@@ -28,7 +27,6 @@ constexpr size_t kMaxEvents = 200'000;
 constexpr off_t kMaxBacklogBytes = off_t{64} * 1024 * 1024;
 
 constexpr std::chrono::milliseconds kFilePollPeriod{100};
-constexpr std::chrono::minutes kOverrunWarningPeriod{10};
 
 bool IsKmsg(const struct stat& file) {
   return S_ISCHR(file.st_mode) && file.st_rdev == makedev(1, 11);
@@ -162,10 +160,8 @@ KernelLog::Progress KernelLog::ReadOnce(std::vector<KernelEvent>& events) {
   if (errno == EAGAIN) return Progress::kWouldBlock;
   if (errno == EINTR) return Progress::kMore;
   if (errno == EPIPE) {  // The next read gives the oldest record that is left.
-    if (Clock::now() >= next_overrun_warning_) {
-      log::Warning("the kernel overwrote records before they were read; an Xid may be lost");
-      next_overrun_warning_ = Clock::now() + kOverrunWarningPeriod;
-    }
+    overrun_.Warning(Clock::now(),
+                     "the kernel overwrote records before they were read; an Xid may be lost");
     return Progress::kMore;
   }
   if (events.empty()) Fail(errno);

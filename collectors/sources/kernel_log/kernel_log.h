@@ -8,8 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/log_throttle.h"
 #include "base/unique_fd.h"
-#include "model/devices/kernel_event.h"
+#include "model/health/kernel_event.h"
 
 namespace gputally {
 
@@ -47,7 +48,7 @@ class KernelLog {
   off_t offset_ = 0;
   std::string head_;  // The first bytes that were read, to tell when a file has been rewritten.
   std::string line_;  // The line that has not ended yet.
-  Time next_overrun_warning_;
+  LogThrottle overrun_{1, std::chrono::minutes(10)};
 };
 
 // The descriptor for `path` that systemd passed to this process, if any. Call it once, at the

@@ -1,13 +1,14 @@
 #include "sources/kernel_log/kernel_record.h"
 
+#include <algorithm>
 #include <chrono>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "base/text.h"
-#include "model/devices/pci_address.h"
-#include "model/devices/xid.h"
+#include "model/health/xid.h"
+#include "model/inventory/pci_address.h"
 
 // Any user can put text of their choice into the kernel's own records: a process name of 15 bytes,
 // even at a message's start, and longer file names further on. So each form is matched from the
@@ -18,6 +19,11 @@ namespace {
 using Kind = KernelEvent::Kind;
 
 constexpr std::string_view kDigits = "0123456789";
+
+// NVSwitch errors that the driver prints without the word "Fatal", though the switch does not come
+// back from them: none of its registers can be read (10007), or its management processor could not
+// be reset (26001), did not start (26002) or has halted (26006).
+constexpr int kFatalSxids[] = {10007, 26001, 26002, 26006};
 
 // These take something off the front of `text`.
 bool Skip(std::string_view& text, std::string_view prefix) {
@@ -57,11 +63,7 @@ std::optional<KernelEvent> TakeAddressAndCode(std::string_view& text, Kind kind)
   const int code = TakeNumberAndComma<int>(text).value_or(0);
   if (code == 0) return std::nullopt;
   Skip(text, " ");
-  KernelEvent event;
-  event.kind = kind;
-  event.pci_address = std::move(*address);
-  event.code = code;
-  return event;
+  return KernelEvent{.kind = kind, .pci_address = std::move(*address), .code = code};
 }
 
 // "pid=1, name=python, RLW_RXPIPE Nonfatal XC0 i0 Link 13 (0x0409a0c2 ...)". A name may have commas
@@ -70,6 +72,25 @@ std::optional<bool> LinkErrorIsFatal(std::string_view text) {
   const std::vector<std::string_view> words = Split(text.substr(text.rfind(',') + 1), " ");
   if (words.size() < 2 || (words[1] != "Fatal" && words[1] != "Nonfatal")) return std::nullopt;
   return words[1] == "Fatal";
+}
+
+// Takes "pid=1, name=python, " out of the message. A name has up to 15 bytes, and may itself have
+// ", ", so all that could be a part of it goes.
+std::string WithoutProcess(std::string_view message) {
+  constexpr size_t kLongestName = 15;
+  constexpr size_t kMaxBytes = 300;
+  const size_t pid = std::min(message.find("pid="), message.find("name="));
+  if (pid == std::string_view::npos) return Printable(message, kMaxBytes);
+  std::string_view rest = message.substr(pid);
+  const size_t name = rest.find("name=");
+  rest.remove_prefix(name == std::string_view::npos ? 4 : name + 5);
+  size_t end = rest.size();
+  // The log writes an odd byte as \xNN.
+  for (size_t at = 0, bytes = 0; at < rest.size() && bytes <= kLongestName; ++bytes) {
+    if (rest.substr(at).starts_with(", ")) end = at + 2;
+    at += rest[at] == '\\' ? 4 : 1;
+  }
+  return Printable(std::string(message.substr(0, pid)).append(rest.substr(end)), kMaxBytes);
 }
 
 std::optional<KernelEvent> ParseXid(std::string_view text) {
@@ -86,7 +107,8 @@ std::optional<KernelEvent> ParseSxid(std::string_view text) {
     return std::nullopt;
   }
   // A switch that overheats does not say "Fatal", but it turns all its links off.
-  if (text.starts_with("Fatal,") || text.ends_with("OVERT Threshold reached. Shutting Down")) {
+  if (text.starts_with("Fatal,") || text.ends_with("OVERT Threshold reached. Shutting Down") ||
+      std::ranges::count(kFatalSxids, event->code) > 0) {
     event->fatal = true;
   } else if (text.starts_with("Non-fatal,") || text.starts_with("Correctable,")) {
     event->fatal = false;
@@ -103,20 +125,14 @@ std::optional<KernelEvent> ParseFellOffBus(std::string_view text) {
                               : text.starts_with(": GPU has fallen off the bus") ||
                                     text.starts_with(" has fallen off the bus");
   if (!address || !fell) return std::nullopt;
-  KernelEvent event;
-  event.kind = Kind::kFellOffBus;
-  event.pci_address = std::move(*address);
-  event.code = kXidFellOffBus;
-  return event;
+  return KernelEvent{.kind = Kind::kFellOffBus, .pci_address = *address, .code = kXidFellOffBus};
 }
 
 std::optional<KernelEvent> ParseMessage(std::string_view text) {
   if (Skip(text, "NVRM: Xid (")) return ParseXid(text);
   if (Skip(text, "nvidia-nvswitch")) return ParseSxid(text);
   if (!Skip(text, "NVRM: loading NVIDIA UNIX ")) return ParseFellOffBus(text);
-  KernelEvent event;
-  event.kind = Kind::kDriverLoaded;
-  return event;
+  return KernelEvent{.kind = Kind::kDriverLoaded};
 }
 
 }  // namespace
@@ -136,7 +152,10 @@ std::optional<KernelEvent> ParseKernelRecord(std::string_view line) {
     return std::nullopt;
   }
   std::optional<KernelEvent> event = ParseMessage(line.substr(flags_end + 1));
-  if (event) event->position = {*sequence, Duration(*microseconds)};
+  if (!event) return event;
+  event->position = {*sequence, Duration(*microseconds)};
+  if (event->kind == Kind::kXid || event->kind == Kind::kFellOffBus)
+    event->text = WithoutProcess(line.substr(flags_end + 1));
   return event;
 }
 

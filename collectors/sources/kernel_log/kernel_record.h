@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "model/devices/kernel_event.h"
+#include "model/health/kernel_event.h"
 
 namespace gputally {
 

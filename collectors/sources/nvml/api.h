@@ -115,6 +115,7 @@ inline constexpr unsigned kGpmMaxMetrics = 333;
 inline constexpr unsigned kGpmGraphics = 1;
 inline constexpr unsigned kGpmSm = 2;
 inline constexpr unsigned kGpmSmOccupancy = 3;
+inline constexpr unsigned kGpmInteger = 4;
 inline constexpr unsigned kGpmTensor = 5;
 inline constexpr unsigned kGpmDram = 10;
 inline constexpr unsigned kGpmFp64 = 11;

@@ -10,6 +10,8 @@ namespace {
 
 constexpr size_t kMaxNotices = 512;
 
+std::string FieldName(unsigned id) { return fmt::format("field {}", id); }
+
 }  // namespace
 
 bool Board::Open() {
@@ -37,6 +39,10 @@ bool Board::Check(std::string_view call, Return result) {
   }
   if (after_each_call_) after_each_call_();
   last_result_ = result;
+  // An older driver answers with the last two to a field or a structure that it does not know.
+  const bool answered = result == kSuccess || result == kNotFound || IsRefusal(result) ||
+                        result == kInvalidArgument || result == kArgumentVersionMismatch;
+  last_failure_ = answered ? "" : fmt::format("{}: {}", call, Describe(result));
   return result == kSuccess;
 }
 
@@ -70,7 +76,51 @@ std::optional<double> Board::Within(std::optional<double> value, double max) {
   return std::nullopt;
 }
 
-std::string FieldName(unsigned id) { return fmt::format("field {}", id); }
+void Board::CountInvalid(int values) {
+  verdict_.invalid_values += values;
+  if (values > 0) last_failure_ = "an impossible value";
+}
+
+int CountFailingCalls(const Library& nvml, const Board::Verdict& verdict) {
+  if (verdict.failing.empty()) return 0;
+  const char* const functions[] = {
+      nvml.DeviceGetUUID.name,
+      nvml.DeviceGetUtilizationRates.name,
+      nvml.DeviceGetSamples.name,
+      nvml.DeviceGetMemoryInfo.name,
+      nvml.DeviceGetMemoryInfo_v2.name,
+      nvml.DeviceGetTemperature.name,
+      nvml.DeviceGetPowerUsage.name,
+      nvml.DeviceGetEnforcedPowerLimit.name,
+      nvml.DeviceGetClockInfo.name,
+      nvml.DeviceGetFanSpeed.name,
+      nvml.DeviceGetTotalEccErrors.name,
+      nvml.DeviceGetRemappedRows.name,
+      nvml.DeviceGetCurrentClocksEventReasons.name,
+      nvml.DeviceGetCurrentClocksThrottleReasons.name,
+      nvml.DeviceGetPerformanceState.name,
+      nvml.DeviceGetComputeMode.name,
+      nvml.DeviceGetPersistenceMode.name,
+      nvml.DeviceGetCurrPcieLinkGeneration.name,
+      nvml.DeviceGetCurrPcieLinkWidth.name,
+      nvml.DeviceGetEncoderUtilization.name,
+      nvml.DeviceGetDecoderUtilization.name,
+      nvml.DeviceGetComputeRunningProcesses_v3.name,
+      nvml.DeviceGetComputeRunningProcesses_v2.name,
+      nvml.DeviceGetGraphicsRunningProcesses_v3.name,
+      nvml.DeviceGetGraphicsRunningProcesses_v2.name,
+      nvml.GpmSampleGet.name,
+      nvml.GpmMetricsGet.name,
+  };
+  constexpr unsigned kFields[] = {kFieldMemoryTemperature, kFieldRecoveryAction,
+                                  kFieldSwPowerCapTime,    kFieldSyncBoostTime,
+                                  kFieldNvLinkDataTx,      kFieldNvLinkDataRx};
+  const auto fails = [&](std::string_view call) { return verdict.failing.contains(call); };
+  // All fields come from one function.
+  const bool fields_fail =
+      fails(nvml.DeviceGetFieldValues.name) || std::ranges::any_of(kFields, fails, FieldName);
+  return static_cast<int>(std::ranges::count_if(functions, fails)) + (fields_fail ? 1 : 0);
+}
 
 bool IsUuid(std::string_view text) {
   return !text.empty() && text.size() < kTextBytes - 1 &&

@@ -37,6 +37,9 @@ class Board {
   int index() const { return index_; }
   Device handle() const { return handle_; }
   Return last_result() const { return last_result_; }
+  // Why the latest call gave no usable value. Empty if it gave one, or if the board has none.
+  const std::string& last_failure() const { return last_failure_; }
+  bool failed() const { return !last_failure_.empty(); }
   const Verdict& verdict() const { return verdict_; }
   Verdict TakeVerdict() { return std::exchange(verdict_, {}); }
 
@@ -71,7 +74,7 @@ class Board {
 
   // The value if it is from 0 to max. Else it is counted as invalid, and dropped.
   std::optional<double> Within(std::optional<double> value, double max);
-  void CountInvalid(int values = 1) { verdict_.invalid_values += values; }
+  void CountInvalid(int values = 1);
 
  private:
   const Library& library_;
@@ -79,13 +82,15 @@ class Board {
   const Sink& sink_;
   Device handle_ = nullptr;
   Return last_result_ = kSuccess;
+  std::string last_failure_;
   Verdict verdict_;
   std::set<std::string> noticed_;
   std::function<void()> after_each_call_;
 };
 
-// How a field is named in notices and in Verdict::failing.
-std::string FieldName(unsigned id);
+// How many of the functions that are called for every report last answered "unknown error" or
+// "timed out". Rarer calls are left out, so that the count holds still between reports.
+int CountFailingCalls(const Library& nvml, const Board::Verdict& verdict);
 
 // A UUID is opaque: any one word of printable ASCII. Text that fills the driver's whole buffer is
 // garbage.

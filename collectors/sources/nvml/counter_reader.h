@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "model/devices/report.h"
+#include "model/inventory/report.h"
 #include "sources/nvml/board.h"
 
 namespace gputally::nvml {

@@ -16,12 +16,13 @@ bool IsUnhealthy(unsigned mask) {
 
 }  // namespace
 
-void FabricReader::Read(Board& board, bool slow_due, Readings& readings) {
+void FabricReader::Read(Board& board, bool slow_due, GpuReport& report) {
+  Readings& readings = report.readings;
   if (slow_due || urgent_) {
     fabric_ = Ask(board);
-    const Return result = board.last_result();
     if (fabric_ && !board.Within(fabric_->state, kFabricStateCompleted)) fabric_.reset();
-    urgent_ = !fabric_ && (result == kSuccess || result == kUnknown || result == kTimeout);
+    urgent_ = !fabric_ && board.failed();
+    report.failed[Reading::kFabricState] = urgent_;
   }
   if (!fabric_) return;
   readings[Reading::kFabricState] = fabric_->state;
@@ -29,6 +30,7 @@ void FabricReader::Read(Board& board, bool slow_due, Readings& readings) {
 
   const bool completed = fabric_->state == kFabricStateCompleted;
   if (completed) readings[Reading::kFabricStatus] = board.Within(fabric_->status, kUnknown);
+  report.failed[Reading::kFabricStatus] = completed && !readings[Reading::kFabricStatus];
   if (const std::optional<unsigned> mask = fabric_->health_mask) {
     readings[Reading::kFabricUnhealthy] = IsUnhealthy(*mask);
     readings[Reading::kFabricDegraded] = HasFlag(*mask, kFabricShiftDegraded);

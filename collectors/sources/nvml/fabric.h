@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "model/devices/reading.h"
+#include "model/inventory/report.h"
 #include "sources/nvml/board.h"
 
 namespace gputally::nvml {
@@ -11,7 +11,7 @@ namespace gputally::nvml {
 // none, is read at the slow pace; any other at every report, so that its cure shows at once.
 class FabricReader {
  public:
-  void Read(Board& board, bool slow_due, Readings& readings);
+  void Read(Board& board, bool slow_due, GpuReport& report);
 
  private:
   struct Fabric {

@@ -39,6 +39,7 @@ constexpr Rate kRates[] = {
     Percent(kGpmFp16, Reading::kFp16Active),
     Percent(kGpmFp32, Reading::kFp32Active),
     Percent(kGpmFp64, Reading::kFp64Active),
+    Percent(kGpmInteger, Reading::kIntegerActive),
     Percent(kGpmDram, Reading::kDramActive),
     MibPerSecond(kGpmPcieTx, Reading::kPcieTransmitted),
     MibPerSecond(kGpmPcieRx, Reading::kPcieReceived),
@@ -57,12 +58,13 @@ void GpmReader::Read(Wanted wanted, Readings& readings, Duration least_span) {
     // Without a second sample the counters would be missing from the page after every restart.
     last_ = {};
     least_span = {};
-    if (!TakeSample()) return;
+    if (!TakeSample()) return NoteResult(false);
     std::this_thread::sleep_for(kShortestSpan);
   }
   if (const Time before = *sample_time_;
       Clock::now() - before >= std::max(least_span, kShortestSpan)) {
     last_ = TakeSample() ? Compare(wanted, Seconds(*sample_time_ - before)) : Readings();
+    NoteResult(last_[Reading::kProfiled] || last_[Reading::kPcieReceived]);
     const double least = kActiveFrom * last_[Reading::kProfiled].value_or(0);
     working_ = last_[Reading::kDramActive] > least;
     idle_ = !working_ && last_[Reading::kGraphicsActive] <= least;
@@ -70,6 +72,11 @@ void GpmReader::Read(Wanted wanted, Readings& readings, Duration least_span) {
   for (const Reading reading : Readings::Keys()) {
     if (last_[reading]) readings[reading] = std::exchange(*last_[reading], 0);
   }
+}
+
+void GpmReader::NoteResult(bool worked) {
+  failure_ = worked ? "" : board_.last_failure();
+  if (!worked && !board_.failed()) failure_.reset();
 }
 
 bool GpmReader::TakeSample() {

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
-#include "model/devices/reading.h"
+#include "model/inventory/reading.h"
 #include "sources/nvml/board.h"
 
 namespace gputally::nvml {
@@ -28,9 +29,12 @@ class GpmReader {
   bool working() const { return working_; }
   // Whether they showed next to no kernel.
   bool idle() const { return idle_; }
+  // As GpuReport::gpm_failure.
+  const std::optional<std::string>& failure() const { return failure_; }
 
  private:
   bool TakeSample();
+  void NoteResult(bool worked);
   Readings Compare(Wanted wanted, double seconds);
 
   Board& board_;
@@ -39,6 +43,7 @@ class GpmReader {
   GpmSample later_ = nullptr;
   std::optional<Time> sample_time_;
   Readings last_;
+  std::optional<std::string> failure_;
   bool working_ = false;
   bool idle_ = false;
 };

@@ -4,30 +4,36 @@
 
 #include <algorithm>
 #include <cstring>
-#include <filesystem>
 #include <thread>
 
-#include "model/devices/background.h"
+#include "model/inventory/pci_address.h"
 #include "sources/host/host.h"
-#include "sources/nvml/failing_calls.h"
 #include "sources/nvml/processes.h"
 
 namespace gputally::nvml {
 namespace {
-
-// Beyond this, whole jobs may have come and gone unseen between two process lists.
-constexpr Duration kLongestBlindSpell = std::chrono::seconds(12);
 
 // The longest whole fraction of the interval that is at most a second.
 Clock::duration TickOf(Duration interval) {
   return Clock::duration(interval) / std::chrono::ceil<std::chrono::seconds>(interval).count();
 }
 
-// False if that cannot be told. The kernel gives the host's namespace a fixed inode.
-bool HasOwnPidNamespace(const std::string& procfs) {
-  std::error_code error;
-  const std::filesystem::path link = std::filesystem::read_symlink(procfs + "/self/ns/pid", error);
-  return !error && link != "pid:[4026531836]";
+// Found with no call to the driver, so that a GPU which hangs or crashes on every call can be
+// skipped. Empty if it cannot be told; the source `pci` then says why.
+std::string AddressByPosition(const std::string& sysfs, int index, int listed_gpus) {
+  try {
+    // The driver lists its GPUs in the order of the bus.
+    const std::vector<std::string> bus = ListPciGpus(sysfs);
+    return std::ssize(bus) == listed_gpus ? bus[index] : "";
+  } catch (const std::runtime_error&) {
+    return {};
+  }
+}
+
+// Empty if the call fails.
+std::string ReadBusId(Board& board) {
+  const auto pci = board.Get<PciInfo>(board.nvml().DeviceGetPciInfo_v3);
+  return pci ? std::string(pci->bus_id, strnlen(pci->bus_id, sizeof pci->bus_id)) : "";
 }
 
 }  // namespace
@@ -35,20 +41,18 @@ bool HasOwnPidNamespace(const std::string& procfs) {
 GpuReader::GpuReader(const Library& library, const DriverReport& driver, int index,
                      const Options& options, OwnerResolver* owners, const Sink& sink)
     : options_(options),
-      owners_(owners),
       sink_(sink),
       board_(library, index, sink),
       counters_(board_),
       scalars_(options, driver.version, counters_),
       load_(board_),
-      energy_(board_),
       gpm_(board_, kWholeGpu),
       mig_(board_),
       nvlink_(counters_),
-      timeline_(kLongestBlindSpell),
-      hidden_(options.owners && HasOwnPidNamespace(options.owners->procfs)),
-      skip_check_(options, index, driver.gpus),
-      skipped_(skip_check_.ByPosition()),
+      processes_(owners, options.owners ? options.owners->procfs : ""),
+      skip_list_(options.skip_gpus),
+      address_(skip_list_.empty() ? "" : AddressByPosition(options.sysfs, index, driver.gpus)),
+      skipped_(skip_list_.HasIndex(index) || skip_list_.HasAddress(address_)),
       identity_{.index = index} {
   board_.AfterEachCall([this] { load_.DrainIfOverdue(); });
 }
@@ -64,10 +68,11 @@ std::optional<std::string> GpuReader::Run(std::shared_future<void> last_call) {
       std::this_thread::sleep_until(wake);
     } else if (last_call.wait_until(wake) == std::future_status::ready) {
       last_call = {};
-      next_report_ = next_slow_ = Clock::now();  // The slow readings include the energy counter.
+      next_report_ = next_slow_ = Clock::now();
+      power_.RequestCounter();
     }
   }
-  sink_(*skipped_);
+  sink_(SkippedGpu{identity_.index, address_});
   return std::nullopt;
 }
 
@@ -96,7 +101,10 @@ void GpuReader::Step() {
     if (!skipped_) Send({.condition = GpuCondition::kLost});
     return;
   }
-  if (returning) next_slow_ = now;
+  if (returning) {
+    next_slow_ = now;
+    power_.RequestCounter();
+  }
   const bool processes_changed = Tick(report_due);
   if (report_due || returning || processes_changed || board_.verdict().gone) {
     Report(processes_changed, now);
@@ -113,7 +121,11 @@ bool GpuReader::Identify() {
     return false;
   }
   if (!identity_.uuid.empty()) return true;
-  skipped_ = skip_check_.ByIdentity(board_, uuid);
+  if (!skip_list_.empty() && address_.empty())
+    address_ = CanonicalPciAddress(ReadBusId(board_)).value_or("");
+  skipped_ = skip_list_.HasName(uuid) || skip_list_.HasAddress(address_) ||
+             (!skip_list_.empty() &&
+              skip_list_.HasName(board_.Text(board_.nvml().DeviceGetSerial, board_.handle())));
   if (skipped_) return false;
   identity_.uuid = uuid;
   sink_(identity_);
@@ -123,13 +135,15 @@ bool GpuReader::Identify() {
 
 void GpuReader::TakeOver() {
   const auto handover = std::ranges::find(options_.handovers, identity_.uuid, &Handover::uuid);
-  if (handover == options_.handovers.end() || Clock::now() - handover->time > kLongestBlindSpell)
+  if (handover == options_.handovers.end() ||
+      Clock::now() - handover->time > ProcessWatch::kLongestGap) {
     return;
-  energy_.ResumeAt(handover->time);
+  }
+  power_.ResumeAt(handover->time);
   if (handover->sample_cursor) load_.ResumeAfter(*handover->sample_cursor);
-  if (owners_ == nullptr) return;
-  timeline_ = Timeline(kLongestBlindSpell);
-  timeline_.Observe(handover->time, handover->processes, 0);
+  if (!options_.owners) return;
+  processes_.timeline() = Timeline(ProcessWatch::kLongestGap);
+  processes_.timeline().Observe(handover->time, handover->processes, 0);
 }
 
 void GpuReader::ReadIdentity() {
@@ -142,11 +156,7 @@ void GpuReader::ReadIdentity() {
     read_once(identity_.serial, nvml.DeviceGetSerial);
     read_once(identity_.vbios, nvml.DeviceGetVbiosVersion);
   }
-  if (identity_.pci_bus_id.empty()) {
-    if (const auto pci = board_.Get<PciInfo>(nvml.DeviceGetPciInfo_v3)) {
-      identity_.pci_bus_id.assign(pci->bus_id, strnlen(pci->bus_id, sizeof pci->bus_id));
-    }
-  }
+  if (identity_.pci_bus_id.empty()) identity_.pci_bus_id = ReadBusId(board_);
   if (identity_.minor.empty()) {
     if (const auto minor = board_.Within(board_.Get(nvml.DeviceGetMinorNumber), 0xFFFF)) {
       identity_.minor = fmt::format("{}", *minor);
@@ -155,32 +165,13 @@ void GpuReader::ReadIdentity() {
 }
 
 bool GpuReader::Tick(bool report_due) {
-  const double joules = energy_.PollPower();
-  if (owners_ == nullptr) return false;
-  std::optional<std::vector<GpuProcess>> processes = ListProcesses(board_, mig_.handles());
-  const Time now = Clock::now();
-  listed_ = processes.has_value();
+  const std::optional<double> watts = ReadPower(board_);
+  const double joules = power_.Add(watts, Clock::now());
+  if (!options_.owners) return false;
+  std::optional<std::vector<GpuProcess>> list = ListProcesses(board_, mig_.handles());
   listing_unsupported_ = board_.last_result() == kNotSupported;
   listing_by_instance_ = !mig_.handles().empty();
-  if (processes) {
-    NameProcesses(*processes, report_due);
-    if (!processes->empty()) hidden_.NoteProcess();
-    if (hidden_.suspected()) processes.reset();
-  }
-  return timeline_.Observe(now, processes, joules);
-}
-
-void GpuReader::NameProcesses(std::vector<GpuProcess>& processes, bool report_due) {
-  std::vector<int> pids;
-  pids.reserve(processes.size());
-  for (const GpuProcess& process : processes) pids.push_back(process.pid);
-  // While the same pids stay on the GPU, once a report is often enough to look at /proc.
-  if (report_due || pids != pids_) identities_ = owners_->Resolve(pids, &program_names_);
-  pids_ = std::move(pids);
-  for (size_t i = 0; i < processes.size(); ++i) {
-    processes[i].identity = identities_[i];
-    processes[i].background |= IsMpsServer(program_names_[i], processes[i].memory);
-  }
+  return processes_.Observe(Clock::now(), std::move(list), joules, /*refresh=*/report_due);
 }
 
 void GpuReader::Report(bool processes_changed, Time started) {
@@ -189,16 +180,17 @@ void GpuReader::Report(bool processes_changed, Time started) {
     next_slow_ = started + options_.SlowPace();
     if (options_.groups[Group::kXid]) xids_.Start(board_, identity_.uuid, sink_);
     ReadIdentity();
-    has_gpm_ = has_gpm_ || (options_.groups[Group::kGpm] && SupportsGpm(board_));
+    if (!has_gpm_ && options_.groups[Group::kGpm]) {
+      has_gpm_ = SupportsGpm(board_);
+      gpm_query_failure_ = board_.failed() ? std::optional(board_.last_failure()) : std::nullopt;
+    }
   }
-  GpuReport report{.readings = scalars_.Read(board_, slow_due)};
-  report.unified_memory = scalars_.has_unified_memory();
-  report.readings[Reading::kPower] = energy_.watts();
-  // Read the real counter when an owner leaves. Otherwise the next owner pays for the error in our
-  // estimate.
-  report.energy = energy_.Read(slow_due || processes_changed);
+  GpuReport report = scalars_.Read(board_, slow_due);
+  ReadEnergy(processes_changed, started, report);
   ReadParts(slow_due, processes_changed, report);
   TakeUsage(report);
+  report.xid_failure = xids_.Failure();
+  report.gpm_failure = has_gpm_ ? gpm_.failure() : gpm_query_failure_;
 
   // After a call that hung, the gauges that were read before it are stale.
   const bool stale = Clock::now() - started > options_.interval + options_.timeout;
@@ -206,13 +198,21 @@ void GpuReader::Report(bool processes_changed, Time started) {
   Send(std::move(report));
 }
 
+void GpuReader::ReadEnergy(bool processes_changed, Time started, GpuReport& report) {
+  // The counter is read whenever the owners change, or the next would pay for the error in summed
+  // power.
+  const Duration pace = options_.EnergyPace(/*in_use=*/!processes_.empty());
+  if (processes_changed || power_.IsCounterDue(started + options_.interval / 2, pace)) {
+    const auto read = [this] { return ReadEnergyCounter(board_); };
+    std::optional<double> joules = read();
+    if (joules && power_.IsSuspect(*joules)) joules = Recheck(board_, *joules, read);
+    power_.SetCounter(joules, IsRefusal(board_.last_result()), Clock::now());
+  }
+  report.readings[Reading::kPower] = power_.watts();
+  report.energy = power_.Take();
+}
+
 void GpuReader::ReadParts(bool slow_due, bool processes_changed, GpuReport& report) {
-  // The sample buffer and GPM are costly, and lose nothing by being read later. But what one owner
-  // did must be read before the next adds to it.
-  const bool may_wait = !slow_due && !processes_changed && listed_ && !hidden_.suspected();
-  const auto wait = [&](bool applies, Duration pace) {
-    return may_wait && applies ? pace - options_.interval / 2 : Duration(0);
-  };
   const std::optional<double> mig_enabled = report.readings[Reading::kMigEnabled];
   const bool partitioned = mig_enabled == 1;
   if (partitioned) {
@@ -220,36 +220,44 @@ void GpuReader::ReadParts(bool slow_due, bool processes_changed, GpuReport& repo
     if (mig_.Refresh()) report.instances = mig_.Read(has_gpm_);
     report.readings[Reading::kMigUnreadable] = !report.instances;
   } else {
-    load_.Read(report.readings, timeline_,
-               wait(pids_.empty(), std::min(2 * options_.interval, LoadReader::kLongestIdleWait)));
+    load_.Read(report.readings, processes_.timeline());
     report.sample_cursor = load_.cursor();
     mig_.Clear();
     if (mig_enabled) report.instances.emplace();
   }
   const GpmReader::Wanted wanted{.activity = !partitioned, .pcie = options_.groups[Group::kPcie]};
   if (has_gpm_ && (wanted.activity || wanted.pcie)) {
-    gpm_.Read(wanted, report.readings,
-              pids_.empty() ? wait(load_.idle() && gpm_.idle(), options_.SlowPace())
-                            : wait(gpm_.working(), options_.ActivityPace()));
+    // GPM is costly, and loses nothing by being read later, while the same processes stay and the
+    // GPU is clearly idle or clearly working.
+    const bool empty = processes_.empty();
+    const bool may_wait =
+        !slow_due && !processes_changed && processes_.listed() &&
+        !processes_.hidden().suspected() &&
+        (empty ? report.readings[Reading::kBusy] == 0 && gpm_.idle() : gpm_.working());
+    const Duration pace = empty ? options_.SlowPace() : options_.ActivityPace();
+    gpm_.Read(wanted, report.readings, may_wait ? pace - options_.interval / 2 : Duration(0));
   }
   if (options_.groups[Group::kNvLink]) {
     nvlink_.Read(board_, slow_due, report);
-    fabric_.Read(board_, slow_due, report.readings);
+    fabric_.Read(board_, slow_due, report);
   }
 }
 
 std::optional<double> GpuReader::ProcessesUnreadable(const Readings& readings) const {
-  if (listed_) return hidden_.suspected() ? 1 : 0;
-  if (owners_ == nullptr || listing_unsupported_) return std::nullopt;
+  if (processes_.listed()) return processes_.hidden().suspected() ? 1 : 0;
+  if (!options_.owners || listing_unsupported_) return std::nullopt;
   // Only root may list a whole MIG board. That is asked only while no instance is known.
   if (readings[Reading::kMigUnreadable] == 0 && !listing_by_instance_) return std::nullopt;
   return 1;
 }
 
-void GpuReader::CheckEmptyList(const Readings& readings) {
-  const bool was_confirmed = hidden_.confirmed();
-  hidden_.NoteEmptyList(readings, Clock::now());
-  if (was_confirmed || !hidden_.confirmed()) return;
+void GpuReader::TakeUsage(GpuReport& report) {
+  const bool was_hidden = processes_.hidden().confirmed();
+  processes_.Fill(report, Clock::now(), [this](Usage& usage) {
+    ReadActivity(board_, load_.clock(), usage.slices.front().start, usage.processes);
+  });
+  report.readings[Reading::kProcessesUnreadable] = ProcessesUnreadable(report.readings);
+  if (was_hidden || !processes_.hidden().confirmed()) return;
   // One topic for all GPUs, since they have one cause.
   sink_(Notice{"hidden processes",
                fmt::format("GPU {} is in use, but the driver lists no process on it, so its "
@@ -257,28 +265,6 @@ void GpuReader::CheckEmptyList(const Readings& readings) {
                            "the host's pids: in a container, share the host's PID namespace "
                            "(hostPID: true, --pid=host)",
                            identity_.index)});
-}
-
-void GpuReader::TakeUsage(GpuReport& report) {
-  if (listed_ && pids_.empty()) CheckEmptyList(report.readings);
-  const bool shared = timeline_.IsShared();
-  report.usage = timeline_.Take();
-  if (shared)
-    ReadActivity(board_, load_.clock(), report.usage.slices.front().start, report.usage.processes);
-  if (owners_ != nullptr) departed_.AddLateNames(*owners_, report.usage.processes, Clock::now());
-  report.readings[Reading::kProcessesUnreadable] = ProcessesUnreadable(report.readings);
-  if (!listed_ || hidden_.suspected()) return;
-
-  double count = 0;
-  std::optional<double> memory = 0;
-  for (const GpuProcess& process : report.usage.processes) {
-    if (!process.running) continue;
-    ++count;
-    memory = memory && process.memory ? std::optional(*memory + *process.memory) : std::nullopt;
-  }
-  report.readings[Reading::kProcesses] = count;
-  // With unified memory the board has no figures of its own.
-  if (scalars_.has_unified_memory()) report.readings[Reading::kMemoryUsed] = memory;
 }
 
 void GpuReader::Send(GpuReport report) {
@@ -295,7 +281,7 @@ void GpuReader::Send(GpuReport report) {
   condition_ = report.condition;
   if (condition_ != GpuCondition::kAnswering) {
     load_.Rest();
-    timeline_.Observe(Clock::now(), std::nullopt, 0);
+    processes_.timeline().Observe(Clock::now(), std::nullopt, 0);
   }
   sink_(std::move(report));
 }

@@ -3,24 +3,20 @@
 #include <future>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "model/accounting/timeline.h"
-#include "model/devices/hidden_processes.h"
-#include "model/devices/report.h"
+#include "model/inventory/report.h"
+#include "model/inventory/skip_list.h"
+#include "sampler/power_meter.h"
+#include "sampler/process_watch.h"
 #include "sources/nvml/board.h"
 #include "sources/nvml/counter_reader.h"
-#include "sources/nvml/energy_reader.h"
 #include "sources/nvml/fabric.h"
 #include "sources/nvml/gpm.h"
 #include "sources/nvml/load_reader.h"
 #include "sources/nvml/mig.h"
 #include "sources/nvml/nvlink.h"
 #include "sources/nvml/scalars.h"
-#include "sources/nvml/skipping.h"
 #include "sources/nvml/xid_watch.h"
-#include "sources/owners/departed_processes.h"
-#include "sources/owners/resolver.h"
 
 namespace gputally::nvml {
 
@@ -43,44 +39,38 @@ class GpuReader {
   void TakeOver();
   void ReadIdentity();
   bool Tick(bool report_due);
-  void NameProcesses(std::vector<GpuProcess>& processes, bool report_due);
   void Report(bool processes_changed, Time started);
+  void ReadEnergy(bool processes_changed, Time started, GpuReport& report);
   void ReadParts(bool slow_due, bool processes_changed, GpuReport& report);
   std::optional<double> ProcessesUnreadable(const Readings& readings) const;
-  void CheckEmptyList(const Readings& readings);
   void TakeUsage(GpuReport& report);
   void Send(GpuReport report);
 
   const Options& options_;
-  OwnerResolver* owners_;
-  DepartedProcesses departed_;
   const Sink& sink_;
   Board board_;
   CounterReader counters_;
   ScalarReader scalars_;
   LoadReader load_;
-  EnergyReader energy_;
+  PowerMeter power_;
   GpmReader gpm_;
   MigReader mig_;
   NvLinkReader nvlink_;
   FabricReader fabric_;
   XidWatch xids_;
-  Timeline timeline_;
-  HiddenProcesses hidden_;
+  ProcessWatch processes_;
 
-  SkipCheck skip_check_;
-  std::optional<SkippedGpu> skipped_;
+  SkipList skip_list_;
+  std::string address_;  // On the PCI bus. Known only if some GPU is to be skipped.
+  bool skipped_ = false;
   GpuIdentity identity_;
   GpuCondition condition_ = GpuCondition::kLost;
   bool has_gpm_ = false;
+  std::optional<std::string> gpm_query_failure_;
   // Of the latest attempt to list the processes.
-  bool listed_ = false;
   bool listing_unsupported_ = false;
   bool listing_by_instance_ = false;
 
-  std::vector<int> pids_;
-  std::vector<ProcessIdentity> identities_;
-  std::vector<std::string> program_names_;
   std::string restart_reason_;
   Time next_tick_;
   Time next_report_;

@@ -44,4 +44,9 @@ struct Library {
 
 std::string Describe(Return result);
 
+// Whether the board or the driver does not offer the call, so that asking again soon is of no use.
+constexpr bool IsRefusal(Return result) {
+  return result == kNotSupported || result == kNoPermission || result == kFunctionNotFound;
+}
+
 }  // namespace gputally::nvml

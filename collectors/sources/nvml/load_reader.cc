@@ -6,66 +6,40 @@
 namespace gputally::nvml {
 namespace {
 
-// This leaves room in the buffer for one slow call.
+// The buffer holds 14 s, so this leaves room for one slow call.
 constexpr Duration kDrainPeriod = std::chrono::seconds(6);
 // The gauge tells of the last second at most.
 constexpr Duration kLongestGaugeSpan = std::chrono::seconds(1);
-constexpr Duration kRetryAfterWaiting = std::chrono::seconds(1);
 constexpr unsigned kMaxSamples = 512;
 
 }  // namespace
 
-void LoadReader::PollGauge() { ReadGauge(); }
-
 void LoadReader::DrainIfOverdue() {
-  const Duration period = idle_ ? kLongestIdleWait + std::chrono::milliseconds(500) : kDrainPeriod;
-  if (drain_time_ && Clock::now() - *drain_time_ > period) Drain();
+  if (drain_time_ && Clock::now() - *drain_time_ > kDrainPeriod) Drain();
 }
 
-void LoadReader::Read(Readings& readings, Timeline& timeline, Duration may_wait) {
-  const auto is_zero = [](std::optional<Utilization> gauge) { return gauge && gauge->gpu == 0; };
-  const bool waits = idle_ && from_samples_ && observed_ahead_ == Duration(0) && drain_time_ &&
-                     Clock::now() - *drain_time_ < may_wait && is_zero(ReadGauge()) &&
-                     spans_.empty();
-  if (!waits) Drain();
-  const std::optional<Utilization> gauge = ReadGauge();
-  if (gauge) {
+void LoadReader::Read(Readings& readings, Timeline& timeline) {
+  Drain();
+  if (const std::optional<Utilization> gauge = ReadGauge()) {
     readings[Reading::kUtilization] = gauge->gpu / 100.0;
     readings[Reading::kMemoryUtilization] = Scaled(board_.Within(gauge->memory, 100), 0.01);
   }
   if (from_samples_ || gauge_time_) readings[Reading::kBusyFromSamples] = from_samples_;
-  idle_ = false;
   if (!readings[Reading::kBusyFromSamples] && spans_.empty()) return;
 
   double observed = 0;
-  double waited_for = 0;
   double busy = 0;
   for (const Span& span : spans_) {
     observed += span.observed;
-    if (span.middle < waited_until_ + kLongestSample) waited_for += span.observed;
     busy += span.busy;
     if (span.busy > 0) timeline.AddBusy(span.middle, span.busy);
   }
   spans_.clear();
-  idle_ = from_samples_ && (waits || observed > 0) && busy == 0 && is_zero(gauge);
-  if (waits) {
-    waited_until_ = Clock::now();
-    observed_ahead_ = std::chrono::floor<Duration>(waited_until_ - drain_time_.value());
-    observed = Seconds(observed_ahead_);
-  } else if (observed > 0) {
-    observed -= std::min(waited_for, Seconds(std::exchange(observed_ahead_, Duration(0))));
-  }
   readings[Reading::kObserved] = observed;
   readings[Reading::kBusy] = busy;
 }
 
-std::optional<Duration> LoadReader::cursor() const {
-  const std::optional<Duration> read = meter_.cursor();
-  return read ? std::optional(*read + observed_ahead_) : std::nullopt;
-}
-
 void LoadReader::Rest() {
-  idle_ = false;
   drain_time_.reset();
   gauge_time_.reset();
 }
@@ -88,11 +62,7 @@ void LoadReader::Drain() {
   // One failure loses nothing: the next read finds the same samples in the buffer.
   const Return answer = board_.last_result();
   const bool failed = answer != kSuccess && answer != kNotFound && answer != kNotSupported;
-  if (!std::exchange(failed_before_, failed) && failed) {
-    // After a wait, the buffer has no room for another interval.
-    if (std::exchange(idle_, false)) drain_time_ = now - kDrainPeriod + kRetryAfterWaiting;
-    return;
-  }
+  if (!std::exchange(failed_before_, failed) && failed) return;
 
   std::vector<UtilizationSample> samples;
   for (const Sample& sample : std::span(buffer, std::min(count, kMaxSamples))) {
@@ -110,7 +80,6 @@ void LoadReader::Drain() {
     const auto half =
         std::chrono::floor<Duration>(std::chrono::duration<double>(span.observed / 2));
     spans_.push_back({now - (driver_now - span.end) - half, span.observed, span.busy});
-    if (span.busy > 0) idle_ = false;
   }
 }
 

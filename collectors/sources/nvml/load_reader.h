@@ -3,10 +3,10 @@
 #include <optional>
 #include <vector>
 
-#include "model/accounting/timeline.h"
-#include "model/devices/busy_meter.h"
-#include "model/devices/reading.h"
-#include "model/devices/sample_clock.h"
+#include "model/inventory/reading.h"
+#include "sampler/busy_meter.h"
+#include "sampler/sample_clock.h"
+#include "sampler/timeline.h"
 #include "sources/nvml/board.h"
 
 namespace gputally::nvml {
@@ -16,24 +16,18 @@ namespace gputally::nvml {
 class LoadReader {
  public:
   static constexpr Duration kGaugePeriod = std::chrono::milliseconds(100);
-  // The buffer holds 14 s.
-  static constexpr Duration kLongestIdleWait = std::chrono::seconds(10);
 
   explicit LoadReader(Board& board) : board_(board) {}
 
   // Whether PollGauge must be called every kGaugePeriod.
   bool polls_gauge() const { return !from_samples_ && gauge_time_; }
-  void PollGauge();
+  void PollGauge() { ReadGauge(); }
 
   // Reads the sample buffer if it would otherwise soon overflow.
   void DrainIfOverdue();
 
-  // Reads the buffer and the gauge, and hands over all since the previous call. While the GPU is
-  // idle, and the buffer was read less than `may_wait` ago, that is left for a later call: the time
-  // counts as observed now, and any work in it then.
-  void Read(Readings& readings, Timeline& timeline, Duration may_wait);
-  // Whether the latest Read found no sign of work.
-  bool idle() const { return idle_; }
+  // Reads the buffer and the gauge, and hands over all since the previous call.
+  void Read(Readings& readings, Timeline& timeline);
 
   // Stops measuring until the next Read.
   void Rest();
@@ -43,7 +37,7 @@ class LoadReader {
     meter_.ResumeAfter(cursor);
     from_samples_ = true;  // Or the gauge would count the same time, should the first read fail.
   }
-  std::optional<Duration> cursor() const;
+  std::optional<Duration> cursor() const { return meter_.cursor(); }
 
   const SampleClock& clock() const { return clock_; }
 
@@ -63,9 +57,6 @@ class LoadReader {
   std::vector<Span> spans_;
   bool from_samples_ = false;
   bool failed_before_ = false;
-  bool idle_ = false;
-  Duration observed_ahead_{0};  // Counted already, though its samples are not yet read.
-  Time waited_until_;           // The end of that time.
   std::optional<Time> drain_time_;
   std::optional<Time> gauge_time_;
 };

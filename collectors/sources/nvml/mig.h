@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "model/devices/report.h"
+#include "model/inventory/report.h"
 #include "sources/nvml/board.h"
 #include "sources/nvml/gpm.h"
 

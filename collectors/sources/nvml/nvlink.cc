@@ -49,6 +49,8 @@ void NvLinkReader::Read(Board& board, bool slow_due, GpuReport& report) {
   if (slow_due) ReadLinks(board);
   report.links = links_;
   for (const int link : unanswered_) report.links.try_emplace(link);
+  report.failed[Reading::kNvLinkUp] = std::ranges::any_of(
+      report.links, [](const auto& link) { return !link.second[Reading::kNvLinkUp]; });
   if (links_.empty()) return;
   for (const auto& [reading, field] : kTraffic) {
     const auto read = [&, id = field] {

@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "model/devices/report.h"
+#include "model/inventory/report.h"
 #include "sources/nvml/board.h"
 #include "sources/nvml/counter_reader.h"
 

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "model/devices/report.h"
 #include "model/enum_array.h"
+#include "model/inventory/report.h"
 #include "model/time.h"
-#include "sources/owners/resolver.h"
+#include "sampler/owners/resolver.h"
 
 namespace gputally::nvml {
 
@@ -53,6 +53,10 @@ struct Options {
   // How often the costly readings that change slowly are read.
   Duration SlowPace() const {
     return std::max(interval, std::min<Duration>(6 * interval, std::chrono::minutes(1)));
+  }
+  // How often the energy counter is read while no process comes or goes.
+  Duration EnergyPace(bool in_use) const {
+    return (in_use ? 1 : 5) * std::min<Duration>(12 * interval, std::chrono::minutes(1));
   }
   // How often GPM is read while the GPU works.
   Duration ActivityPace() const {

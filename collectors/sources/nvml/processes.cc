@@ -7,7 +7,6 @@
 #include <set>
 #include <span>
 
-#include "model/devices/background.h"
 #include "sources/nvml/scalars.h"
 
 namespace gputally::nvml {
@@ -154,8 +153,7 @@ std::optional<std::vector<GpuProcess>> ListProcesses(Board& board,
       if (record.used_memory != kValueNotAvailable) {
         process.memory = board.Within(record.used_memory, kMaxMemoryBytes);
       }
-      process.background =
-          !lists->computing.contains(record.pid) && IsSmallGraphicsProcess(process.memory);
+      process.background = !lists->computing.contains(record.pid);
       processes.push_back(std::move(process));
     }
   }

@@ -4,15 +4,15 @@
 #include <optional>
 #include <vector>
 
-#include "model/devices/report.h"
-#include "model/devices/sample_clock.h"
+#include "model/inventory/report.h"
+#include "sampler/sample_clock.h"
 #include "sources/nvml/board.h"
 
 namespace gputally::nvml {
 
 // The compute, graphics and MPS processes of a GPU, each once and without its identity; nothing if
 // the driver will not tell. `instances` are the handles of its MIG instances by id, if it has any.
-// Small graphics-only processes are marked as background.
+// Graphics-only processes are marked as background.
 std::optional<std::vector<GpuProcess>> ListProcesses(Board& board,
                                                      const std::multimap<int, Device>& instances);
 

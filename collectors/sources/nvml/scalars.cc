@@ -35,7 +35,8 @@ constexpr Unit kFlag{1, 1};
 constexpr Unit kPercent{0.01, 100};
 constexpr Unit kFanPercent{0.01, 200};
 constexpr Unit kCelsius{1, 200};
-constexpr Unit kMilliwatts{0.001, kMaxMilliwatts};
+constexpr Unit kMilliwatts{0.001, 1e7};
+constexpr Unit kMillijoules{0.001, 0x1p53};
 constexpr Unit kMegahertz{1e6, 50'000};
 constexpr Unit kSmall{1, 64};
 constexpr Unit kEvents{1, 0xFFFFFFFE};
@@ -137,7 +138,7 @@ constexpr Scalar kScalars[] = {
 
     {kPcieGeneration, kPcie, kLive, kSmall, Get<&Library::DeviceGetCurrPcieLinkGeneration>},
     {kPcieMaxGeneration, kPcie, kFixed, kSmall, Get<&Library::DeviceGetMaxPcieLinkGeneration>},
-    {kPcieLanes, kPcie, kLive, kSmall, Get<&Library::DeviceGetCurrPcieLinkWidth>},
+    {kPcieLanes, kPcie, kSlow, kSmall, Get<&Library::DeviceGetCurrPcieLinkWidth>},
     {kPcieMaxLanes, kPcie, kFixed, kSmall, Get<&Library::DeviceGetMaxPcieLinkWidth>},
     {kPcieReplays, kPcie, kSlow, kEvents, Get<&Library::DeviceGetPcieReplayCounter>},
 
@@ -164,13 +165,14 @@ std::pair<int, int> ParseVersion(std::string_view version) {
   return {*major, ParseNumber<int>(parts[1]).value_or(0)};
 }
 
-void ReadThrottleReasons(Board& board, Readings& readings) {
+void ReadThrottleReasons(Board& board, Readings& readings, EnumArray<Reading, bool>& failed) {
   const auto& newer = board.nvml().DeviceGetCurrentClocksEventReasons;
   const std::optional<Wide> mask = board.Get<Wide>(
       newer.address != nullptr ? newer : board.nvml().DeviceGetCurrentClocksThrottleReasons);
   const bool valid = board.Within(mask, 0xFFFF).has_value();
   for (const auto& [reading, bit] : kThrottleReasons) {
     readings[reading] = valid ? Number((*mask & bit) != 0) : std::nullopt;
+    failed[reading] = board.failed();
   }
 }
 
@@ -190,21 +192,29 @@ std::optional<RemappedRows> GetRemappedRows(Board& board) {
   return rows;
 }
 
-void ReadRemappedRows(Board& board, CounterReader& counters, Readings& readings) {
+void ReadRemappedRows(Board& board, CounterReader& counters, GpuReport& report) {
+  constexpr double kMostRows = 65536;  // A board has some hundreds or thousands to spare.
   const std::optional<RemappedRows> rows = GetRemappedRows(board);
-  if (!rows) return;
-  readings[kRemapPending] = board.Within(rows->pending, kFlag.max);
-  readings[kRemapFailed] = board.Within(rows->failed, kFlag.max);
+  Readings& readings = report.readings;
+  const bool supported = rows || board.failed();
   const auto count = [&](Reading reading, unsigned RemappedRows::* member) {
     // The call above serves both counters; only a recheck makes another.
     bool first = true;
     readings[reading] = counters.Read(reading, [&]() -> Number {
       const auto answer = std::exchange(first, false) ? rows : GetRemappedRows(board);
-      return answer ? board.Within((*answer).*member, kEvents.max) : std::nullopt;
+      return answer ? board.Within((*answer).*member, kMostRows) : std::nullopt;
     });
   };
-  count(kRemappedCorrectable, &RemappedRows::correctable);
-  count(kRemappedUncorrectable, &RemappedRows::uncorrectable);
+  if (rows) {
+    readings[kRemapPending] = board.Within(rows->pending, kFlag.max);
+    readings[kRemapFailed] = board.Within(rows->failed, kFlag.max);
+    count(kRemappedCorrectable, &RemappedRows::correctable);
+    count(kRemappedUncorrectable, &RemappedRows::uncorrectable);
+  }
+  for (const Reading each :
+       {kRemapPending, kRemapFailed, kRemappedCorrectable, kRemappedUncorrectable}) {
+    report.failed[each] = supported && !readings[each];
+  }
 }
 
 }  // namespace
@@ -213,29 +223,32 @@ ScalarReader::ScalarReader(const Options& options, std::string_view driver_versi
                            CounterReader& counters)
     : options_(options), counters_(counters), driver_(ParseVersion(driver_version)) {}
 
-Readings ScalarReader::Read(Board& board, bool slow_due) {
+GpuReport ScalarReader::Read(Board& board, bool slow_due) {
+  // Even a refusal can cost half a millisecond, so what the board has never given is asked seldom.
+  constexpr int kSlowPacesAfterRefusal = 10;
+  const bool refused_due = slow_due && slow_paces_++ % kSlowPacesAfterRefusal == 0;
   for (const Scalar& scalar : kScalars) {
-    // Even a refusal can cost a millisecond; any other failure may be over by now.
     Return& result = results_[scalar.reading];
-    const bool refused =
-        result == kNotSupported || result == kNoPermission || result == kFunctionNotFound;
-    const bool live = !refused && (scalar.pace == kLive || result != kSuccess);
+    if (result == kNotSupported && !ever_read_[scalar.reading] && !refused_due) continue;
+    const bool live = !IsRefusal(result) && (scalar.pace == kLive || result != kSuccess);
     const bool known_for_good = scalar.pace == kFixed && kept_[scalar.reading];
     if (!options_.groups[scalar.group] || known_for_good || !(live || slow_due)) continue;
     const auto read = [&] { return board.Within(scalar.read(board), scalar.unit.max); };
     const bool counter = KindOf(scalar.reading) == ReadingKind::kHardwareCounter;
     const Number value = counter ? counters_.Read(scalar.reading, read) : read();
     kept_[scalar.reading] = Scaled(value, scalar.unit.factor);
+    ever_read_[scalar.reading] |= value.has_value();
+    failed_[scalar.reading] = !value && board.failed();
     result = board.last_result();
   }
   if (options_.groups[kThrottle]) {
-    ReadThrottleReasons(board, kept_);
+    ReadThrottleReasons(board, kept_, failed_);
     ReadThermalTimes(board, slow_due);
   }
-  Readings readings = kept_;
-  unified_memory_ = !ReadMemory(board, board.handle(), readings);
-  if (options_.groups[kEcc]) ReadRemappedRows(board, counters_, readings);
-  return readings;
+  GpuReport report{.readings = kept_, .failed = failed_};
+  report.unified_memory = !ReadMemory(board, board.handle(), report.readings);
+  if (options_.groups[kEcc]) ReadRemappedRows(board, counters_, report);
+  return report;
 }
 
 // These fields came with driver 575 and were renumbered in 580.82. On the wrong driver either
@@ -264,6 +277,21 @@ void ScalarReader::ReadThermalTimes(Board& board, bool slow_due) {
   const bool brake_still = read(kHwPowerBrakeTime, kFieldHwPowerBrakeTime - shift);
   // A change may need the next read to confirm it.
   paces_to_skip_ = thermal_still && brake_still ? kSlowPacesWhileSound - 1 : 0;
+}
+
+Number ReadPower(Board& board) {
+  const Number milliwatts = board.Get(board.nvml().DeviceGetPowerUsage);
+  return Scaled(board.Within(milliwatts, kMilliwatts.max), kMilliwatts.factor);
+}
+
+Number ReadEnergyCounter(Board& board) {
+  const Number millijoules = board.Get<Wide>(board.nvml().DeviceGetTotalEnergyConsumption);
+  // A board that can answer has used some energy, even if it has just been reset.
+  if (millijoules == 0) {
+    board.CountInvalid();
+    return std::nullopt;
+  }
+  return Scaled(board.Within(millijoules, kMillijoules.max), kMillijoules.factor);
 }
 
 bool ReadMemory(Board& board, Device device, Readings& readings) {

@@ -69,17 +69,17 @@ int CountGpus(const Library& nvml, const Sink& sink) {
   return static_cast<int>(count);
 }
 
-DriverReport DescribeDriver(const Library& nvml, const Sink& sink) {
-  DriverReport report{.status = DriverStatus::kOk, .gpus = CountGpus(nvml, sink)};
+// Asks only for what the report still lacks.
+void AddVersions(const Library& nvml, const Sink& sink, DriverReport& report) {
   char version[kTextBytes] = {};
-  if (Try(sink, nvml.SystemGetDriverVersion, version, kTextBytes)) {
+  if (report.version.empty() && Try(sink, nvml.SystemGetDriverVersion, version, kTextBytes)) {
     report.version.assign(version, strnlen(version, sizeof version));
   }
   int cuda = 0;
-  if (Try(sink, nvml.SystemGetCudaDriverVersion_v2, &cuda) && cuda > 0) {
+  if (report.cuda_version.empty() && Try(sink, nvml.SystemGetCudaDriverVersion_v2, &cuda) &&
+      cuda > 0) {
     report.cuda_version = fmt::format("{}.{}", cuda / 1000, cuda % 1000 / 10);
   }
-  return report;
 }
 
 void ReadGpu(const Library& nvml, const DriverReport& driver, int index, const Options& options,
@@ -106,14 +106,15 @@ void RunSession(const Options& options, const Sink& sink,
   }
   const Library nvml = Load(options, sink);
   Require(sink, nvml.Init_v2.name, nvml.Init_v2());
-  const DriverReport report = DescribeDriver(nvml, sink);
+  DriverReport report{.status = DriverStatus::kOk, .gpus = CountGpus(nvml, sink)};
+  AddVersions(nvml, sink, report);
   sink(report);
 
   std::optional<OwnerResolver> resolver;
   OwnerResolver* owners = options.owners ? &resolver.emplace(*options.owners) : nullptr;
   for (int index = 0; index < report.gpus; ++index) {
     try {
-      std::thread(ReadGpu, std::cref(nvml), std::cref(report), index, std::cref(options), owners,
+      std::thread(ReadGpu, std::cref(nvml), report, index, std::cref(options), owners,
                   std::cref(sink), last_call)
           .detach();
     } catch (const std::system_error& error) {
@@ -127,6 +128,7 @@ void RunSession(const Options& options, const Sink& sink,
       std::this_thread::sleep_for(std::chrono::milliseconds(300));
       End(sink, DriverStatus::kStarting, "the number of GPUs has changed");
     }
+    AddVersions(nvml, sink, report);
     sink(report);
   }
 }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <atomic>
+#include <memory>
+#include <optional>
 #include <string>
 
 #include "sources/nvml/board.h"
@@ -12,10 +15,16 @@ class XidWatch {
  public:
   // Does nothing once it has succeeded.
   void Start(Board& board, const std::string& uuid, const Sink& sink);
+  // As GpuReport::xid_failure.
+  std::optional<std::string> Failure() const;
 
  private:
   EventSet events_ = nullptr;
   bool started_ = false;
+  std::optional<std::string> start_failure_;
+  // Why the thread's latest wait failed, or kSuccess.
+  std::shared_ptr<std::atomic<Return>> wait_error_ =
+      std::make_shared<std::atomic<Return>>(kSuccess);
 };
 
 }  // namespace gputally::nvml

@@ -25,6 +25,9 @@ gpuOperator:
   deployLabel: nvidia.com/gpu.deploy.client
   # For its NRI mode: ask for the GPUs by annotation, and ignore runtimeClassName. Needs `enabled`.
   nri: false
+  # For its DRA mode (a GPUCluster): ask for the GPUs by a claim with admin access, and ignore
+  # runtimeClassName and deployLabel. Needs `enabled`, and Kubernetes 1.34.
+  dra: false
   # Leave a node while the operator upgrades its driver or changes its MIG layout. This is added to
   # `affinity`, even without `enabled`, and has no effect where there is no operator.
   leaveWhilePaused: true
@@ -42,8 +45,10 @@ kubelet:
   # Under the kubelet's --root-dir.
   podResourcesDirectory: /var/lib/kubelet/pod-resources
   interval: 2s
-  # How long its last answer counts, if the kubelet or the sidecar stops.
+  # If the kubelet or the sidecar is back within this time, pods are billed for the time between.
   validFor: 1m
+  # DRA claims in these namespaces have admin access, as a monitor's have, and so hold no GPU.
+  adminNamespaces: [gpu-operator, nvidia-gpu-operator]
   # The socket admits only uid 0.
   securityContext:
     runAsNonRoot: false
@@ -63,6 +68,14 @@ config: {}
 
 # A Secret whose key web.yml is a web.config.file, with its certificates and keys beside it.
 webConfigSecret: ""
+
+# The bearer token for which gputally gives names: users, jobs and pods. The monitors below send it.
+# No address is trusted, loopback included, unless `config` has web.trusted or web.allow.
+token:
+  enabled: true
+  # A Secret with the key `token`. Empty makes one, NAME-token, whose value upgrades keep. Name your
+  # own with `helm template` or Argo CD, which would make a new value at each rendering.
+  existingSecret: ""
 
 host:
   # Mounts /var/log/containers, whose file names say which pod a process is in. Else they go by
@@ -147,7 +160,7 @@ podMonitor:
   # Keep it below owners.settle (75s).
   interval: 15s
   # More keys for the endpoint, such as scheme, tlsConfig and basicAuth. Its relabelings and
-  # metricRelabelings come after the chart's.
+  # metricRelabelings come after the chart's. Credentials here are sent in place of the token.
   endpoint: {}
 
 # In place of podMonitor, with the same keys. It brings the Service with it.

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstdio>
 #include <stdexcept>
@@ -34,13 +35,13 @@ Command ExporterCommand(const FakeNode& node, const std::string& socket) {
   return command;
 }
 
-Command PrometheusCommand(const TempDir& files, const std::string& target) {
+Command PrometheusCommand(const TempDir& files, const std::vector<std::string>& targets) {
   const std::string config = fmt::format(
       "global: {{scrape_interval: 2s, evaluation_interval: 2s}}\n"
       "rule_files: ['{0}/alerts.yml', '{0}/recording.yml']\n"
       "scrape_configs: [{{job_name: gputally-simulated, static_configs: [{{targets: "
       "['{1}']}}]}}]\n",
-      GPUTALLY_RULES_DIR, target);
+      GPUTALLY_RULES_DIR, Join(targets, "', '"));
   const std::string unpacked = GPUTALLY_DEPS_DIR "/prometheus/usr/bin/prometheus";
   const bool is_unpacked = access(unpacked.c_str(), X_OK) == 0;
   Command command{.args = {is_unpacked ? unpacked : "prometheus",
@@ -94,6 +95,26 @@ void UseEncoder(const std::string& socket, int request) {
                              fmt::format("{}ms", 300 + request % 7 * 150)}));
 }
 
+// A further node of the cluster, whose two GPUs belong to a job that has both such nodes.
+struct SmallNode {
+  SmallNode(unsigned machine, double busy) : node({.gpus = 2, .machine = machine}) {
+    for (FakeGpu& gpu : node.gpus()) {
+      gpu.SetBusy(busy);
+      gpu.SetPower(400 * busy);
+      node.AddProcess({.pid = 100 + gpu.index(),
+                       .cgroup = "0::/system.slice/slurmstepd.scope/job_90000/step_0"});
+      gpu.AddProcess({.pid = 100 + gpu.index(), .busy = busy});
+      node.files().Write(fmt::format("jobs/{}", gpu.index()),
+                         "90000 user=demo-1 account=physics\n");
+    }
+    NameAsSimulated(node);
+    exporter.emplace(ExporterCommand(node, node.files() / "gputally.sock"));
+  }
+
+  FakeNode node;
+  std::optional<Process> exporter;
+};
+
 void RunDemo() {
   sigset_t stop_signals;
   sigemptyset(&stop_signals);
@@ -106,7 +127,11 @@ void RunDemo() {
   WritePast(node);
   Process exporter(ExporterCommand(node, socket));
   const std::string exporter_address = AwaitAddress(exporter, "gputally", "listening on http://");
-  Process prometheus(PrometheusCommand(node.files(), exporter_address));
+  std::array<SmallNode, 2> others{{{1, 0.5}, {2, 0.95}}};
+  std::vector<std::string> nodes = {exporter_address};
+  for (SmallNode& other : others)
+    nodes.push_back(AwaitAddress(*other.exporter, "gputally", "listening on http://"));
+  Process prometheus(PrometheusCommand(node.files(), nodes));
   const std::string prometheus_address =
       AwaitAddress(prometheus, "Prometheus", "msg=\"Listening on\" address=");
   const Process waiting(
@@ -123,10 +148,16 @@ void RunDemo() {
       "  export GPUTALLY_CONTROL_SOCKET={} GPUTALLY_PATH_PROCFS={}\n"
       "  {} status\n"
       "  {} report --by account\n\n"
-      "Ctrl-C stops both servers and removes their files.\n",
+      "Two more nodes share job 90000. As on a login node, try:\n\n"
+      "  export GPUTALLY_CLUSTER_PROMETHEUS=http://{}\n"
+      "  {} status --cluster\n"
+      "  {} job 90000 --cluster\n"
+      "  {} report --cluster --month this --by account,model\n\n"
+      "Ctrl-C stops the servers and removes their files.\n",
       Simulation::kGpus, exporter_address, prometheus_address, Simulation::kFaultStep,
       Simulation::kFaultyGpu, Simulation::kIdleGpu, Simulation::kStalledGpu, socket,
-      node.files() / "proc", GPUTALLY_BINARY, GPUTALLY_BINARY);
+      node.files() / "proc", GPUTALLY_BINARY, GPUTALLY_BINARY, prometheus_address, GPUTALLY_BINARY,
+      GPUTALLY_BINARY, GPUTALLY_BINARY);
   std::fflush(stdout);
 
   const timespec step{.tv_sec = Simulation::kStep.count()};

@@ -46,12 +46,6 @@ constexpr Simulation::Workload kWorkloads[] = {
     {Simulation::kFaultyGpu, 4, kSlurm, 0.90, 0.5, 64, 0},
 };
 
-void NameAsSimulated(FakeNode& node) {
-  for (FakeGpu& gpu : node.gpus()) gpu.SetText(&Readings::name, kName);
-  node.SetProbeScript(
-      fmt::format("exec sed 's/^name .*/name {}/' {}", kName, node.files() / "probe-report"));
-}
-
 // Makes the pod's log files too.
 std::string CgroupFor(const Simulation::Workload& workload, int pid, FakeNode& node) {
   if (workload.kind == kLogin) return "0::/";
@@ -98,6 +92,12 @@ void SetLoad(FakeGpu& gpu, double busy, double tensor_share) {
 }
 
 }  // namespace
+
+void NameAsSimulated(FakeNode& node) {
+  for (FakeGpu& gpu : node.gpus()) gpu.SetText(&Readings::name, kName);
+  node.SetProbeScript(
+      fmt::format("exec sed 's/^name .*/name {}/' {}", kName, node.files() / "probe-report"));
+}
 
 // NOLINTNEXTLINE(bugprone-random-generator-seed): every demo is to be the same.
 Simulation::Simulation(FakeNode& node) : node_(&node), jobs_(std::size(kWorkloads)) {

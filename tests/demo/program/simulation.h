@@ -8,6 +8,9 @@
 
 namespace gputally {
 
+// Gives the GPUs a name that says so.
+void NameAsSimulated(FakeNode& node);
+
 // Plays jobs on the first eight GPUs of a node: Slurm jobs, pods and logins that come and go, a
 // crowded GPU, a stalled job, a notebook that holds a GPU and never uses it, and a hardware fault.
 // Not thread-safe.

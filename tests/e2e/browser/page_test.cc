@@ -191,10 +191,12 @@ TEST(PageInBrowser, WithoutScriptsItShowsTheQueueThePoolsAndThePast) {
               ElementsAre("GPU 0 0s 0 0s", "GPU 1 250ms 0 250ms"));
   EXPECT_THAT(browser.Texts("#usage tbody th"), Contains("physics"));
   EXPECT_THAT(browser.Texts("#jobs summary"), Contains(HasSubstr("job 501")));
-  EXPECT_THAT(browser.Texts("#events li"), ElementsAre(HasSubstr("Xid 31")));
+  EXPECT_THAT(browser.Texts("#harmless summary"), ElementsAre("1 Xid that left the GPU fit"));
+  EXPECT_THAT(browser.Evaluate("document.querySelector('#harmless li').textContent"),
+              HasSubstr("Xid 31"));
   EXPECT_TRUE(Eventually([&] {
     return testing::Value(HttpGet(daemon.port(), address + ".csv").body,
-                          AllOf(StartsWith("account,held_hours,"), HasSubstr("\nphysics,")));
+                          AllOf(StartsWith("\uFEFFaccount,held_hours,"), HasSubstr("\nphysics,")));
   }));
   EXPECT_EQ(HttpGet(daemon.port(), "/usage-year-by-account").status, 404);
 }
@@ -252,7 +254,7 @@ TEST(PageInBrowser, WithoutGpusItSaysWhyUntilTheyAppear) {
   browser.Open(UrlOf(daemon));
   EXPECT_TRUE(browser.EventuallyShows(
       ".banner", AllOf(StartsWith("Driver: no_library."), HasSubstr("Install the driver"))));
-  EXPECT_THAT(browser.Texts(".empty h2"), ElementsAre("No GPUs"));
+  EXPECT_THAT(browser.Texts(".empty h2"), ElementsAre("1 GPU cannot be read"));
   EXPECT_THAT(browser.Texts(".host"), ElementsAre(HasSubstr("128 GiB in use")));
   browser.ExpectInertAndNarrow();
 

@@ -1,1 +1,1 @@
-gputally_test(control_test . e2e_harness nlohmann_json::nlohmann_json)
+gputally_test(control_test . e2e_harness gputally_store nlohmann_json::nlohmann_json)

@@ -12,7 +12,7 @@ using Words = std::vector<std::string>;
 class Arguments : public testing::Test {
  protected:
   Outcome Call(Words args) const {
-    args.insert(args.begin(), GPUTALLY_BINARY);
+    args.insert(args.begin(), Binary());
     return RunCommand(
         {.args = args,
          .env = {"GPUTALLY_CONFIG_FILE=/dev/null", "GPUTALLY_WEB_LISTEN_ADDRESS=127.0.0.1:0",

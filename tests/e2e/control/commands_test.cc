@@ -49,11 +49,12 @@ TEST_F(Status, ShowsHealthLoadMemoryOwnersAndLeases) {
   EXPECT_EQ(status.status, 0);
   EXPECT_THAT(status.out, StartsWith("Driver 580.178.04, 1 job waiting\nGPU "));
   for (const char* row :
-       {"\n0 +NVIDIA H100 80GB HBM3 +ok +100% +10 GiB / 79.6 GiB +in use +61200 ",
+       {"\n0 +NVIDIA H100 80GB HBM3 +ok +100% +10 GiB / 79.6 GiB +35C +70/700W +in use +61200 ",
         " 61200 slurm_job=501: 10 GiB",
-        "\n1 [^\n]* ok +0% +2 GiB / 79.6 GiB +held idle [0-9ms]+ +61201: 2 GiB, here for [0-9]",
+        "\n1 [^\n]* ok +0% +2 GiB / 79.6 GiB +35C +70/700W +held idle [0-9ms]+ +61201: 2 GiB,",
+        " 61201: 2 GiB, here for [0-9]",
         "\n2 [^\n]*: no process, here for [^\n]*\n +exclusive lease of [^\n]*, 20 GiB, for [0-9]",
-        "\n3 [^\n]* down +- +- / - +lost +-\n", "\nNo GPU is free.\n",
+        "\n3 [^\n]* down +- +- / - +- +- +lost +-\n", "\nNo GPU is free.\n",
         "\nGPU 3: lost since [^\n]*\n  Read dmesg", "\n[0-9ms]+ +[^\n]* +default +4 GPUs +-\n",
         "\n0 +100 +61200 +10 GiB ", "\nthird +GPU 2 +0s +0 +0s\n"}) {
     EXPECT_THAT(status.out, ContainsRegex(row));
@@ -189,7 +190,7 @@ TEST(StatusScreen, WatchFollowsChanges) {
 // With no daemon at its socket.
 Outcome Call(std::vector<std::string> args) {
   const TempDir directory;
-  args.insert(args.begin(), GPUTALLY_BINARY);
+  args.insert(args.begin(), Binary());
   return RunCommand(
       {.args = args,
        .env = {"GPUTALLY_CONFIG_FILE=/dev/null", "GPUTALLY_WEB_LISTEN_ADDRESS=127.0.0.1:0",
@@ -229,14 +230,14 @@ TEST(Commands, AWrongCallIsStatus2AndSaysWhatIsWrong) {
 
 TEST(Commands, AFlagWithAnEmptyValueLeavesTheNextArgumentAlone) {
   const Outcome outcome =
-      RunCommand({.args = {GPUTALLY_BINARY, "check-config",
-                           "--control.socket=", "--memory.fraction=0.5", "/dev/null"}});
+      RunCommand({.args = {Binary(), "check-config", "--control.socket=", "--memory.fraction=0.5",
+                           "/dev/null"}});
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(outcome.out, HasSubstr("socket: \"\""));
   EXPECT_THAT(outcome.out, HasSubstr("fraction: 0.5"));
-  EXPECT_THAT(RunCommand({.args = {GPUTALLY_BINARY, "run", "--path.cuda-probe=", "--gpus=0", "--",
-                                   "true"}}),
-              Fails(125, "--gpus"));
+  EXPECT_THAT(
+      RunCommand({.args = {Binary(), "run", "--path.cuda-probe=", "--gpus=0", "--", "true"}}),
+      Fails(125, "--gpus"));
 }
 
 TEST(Commands, RunFailsWithStatus125) {

@@ -26,6 +26,42 @@ TEST(SocketFile, IsMadeAnewInADirectoryThatIsAsClosedAsBefore) {
   EXPECT_FALSE(fs::exists(daemon.socket()));
 }
 
+testing::AssertionResult SocketIsUp(const Daemon& daemon, double up) {
+  return daemon.Eventually("gputally_source_up", {{"source", "control_socket"}}, testing::Eq(up));
+}
+
+TEST(SocketFile, IsMadeOnceItsFolderAppears) {
+  FakeNode node;
+  const std::string late = node.files() / "late";
+  const Daemon daemon(node, {.settings = {{"control.socket", late + "/gputally/gputally.sock"}}});
+  ASSERT_TRUE(SocketIsUp(daemon, 0));
+  ASSERT_TRUE(daemon.Observes(node.gpu(0), 2.5));
+  EXPECT_EQ(daemon.LogLines("serving without a control socket"), 1);
+  fs::create_directory(late);
+  ASSERT_TRUE(SocketIsUp(daemon, 1));
+  EXPECT_EQ(Line(daemon.socket()).Ask("check"), "ok fit: 1 GPU");
+
+  fs::remove_all(late);
+  ASSERT_TRUE(SocketIsUp(daemon, 0));
+  fs::create_directory(late);
+  ASSERT_TRUE(SocketIsUp(daemon, 1));
+  EXPECT_EQ(Line(daemon.socket()).Ask("check"), "ok fit: 1 GPU");
+}
+
+TEST(SocketFile, IsTakenOnceTheOldDaemonHasGoneWithItsLeases) {
+  for (const int signal : {SIGTERM, SIGKILL}) {
+    FakeNode node;
+    Daemon old(node);
+    HeldJob job(old, {"--exclusive"});
+    ASSERT_EQ(job.Gpus(), node.gpu(0).uuid());
+    const Daemon next(node);
+    ASSERT_TRUE(SocketIsUp(next, 0));
+    old.Stop(signal);
+    ASSERT_TRUE(SocketIsUp(next, 1));
+    EXPECT_THAT(RunBriefly(next), Fails(125, "leased exclusively"));
+  }
+}
+
 // Starts a second daemon on the first one's path. The first is frozen meanwhile, or it might make
 // its socket anew before the second has started.
 std::unique_ptr<Daemon> TakeOver(const FakeNode& node, const Daemon& first) {

@@ -328,7 +328,7 @@ std::map<std::string, std::string> Translations() {
 }
 
 TEST(MigrationGuide, NamesOnlyMetricsThatExist) {
-  const std::string reference = RunCommand({{GPUTALLY_BINARY, "reference", "metrics"}}).out;
+  const std::string reference = RunCommand({{Binary(), "reference", "metrics"}}).out;
   int names = 0;
   for (const std::string& line : LinesOf("migrating.md")) {
     for (const std::string_view word : Split(line, " `(){}[],|")) {

@@ -25,6 +25,7 @@ std::vector<ScrapedSeries> LiveGauges(const Scrape& page, const std::string& uui
                                            "gputally_gpu_board_info",
                                            "gputally_gpu_healthy",
                                            "gputally_gpu_unhealthy_reason",
+                                           "gputally_gpu_weak_reason",
                                            "gputally_gpu_asleep",
                                            "gputally_gpu_xid_last_timestamp_seconds",
                                            "gputally_mig_info"};

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "support/spelling.h"
+#include "support/tested_build.h"
 
 namespace gputally {
 namespace {
@@ -43,6 +44,14 @@ bool LogThreadIsRunning(pid_t daemon) {
 
 }  // namespace
 
+std::string Binary() { return InTestedBuild("bin/gputally", GPUTALLY_OWN_BINARY); }
+
+bool BinaryIsSanitized() {
+  const Outcome outcome = RunCommand(
+      {.args = {Binary(), "--version"}, .env = {"ASAN_OPTIONS=help=1", "TSAN_OPTIONS=help=1"}});
+  return outcome.err.find("Sanitizer") != std::string::npos;
+}
+
 Command GputallyOn(const FakeNode& node, const std::vector<std::string>& args,
                    const DaemonOptions& options) {
   const std::string run = node.files() / "run";
@@ -57,7 +66,7 @@ Command GputallyOn(const FakeNode& node, const std::vector<std::string>& args,
                    {"control.socket", SocketOf(node, options)},
                    {"collect.interval", "100ms"},
                    {"owners.settle", "0"}});
-  Command command{.args = {GPUTALLY_BINARY}, .env = options.env, .uid = options.uid};
+  Command command{.args = {Binary()}, .env = options.env, .uid = options.uid};
   if (options.log_pipe != nullptr) command.stderr_fd = options.log_pipe->write_end();
   command.args.insert(command.args.end(), args.begin(), args.end());
   for (const auto& [key, value] : settings) {
@@ -115,7 +124,7 @@ int Daemon::Stop(int signal) {
 
 Command Daemon::Client(std::vector<std::string> args) const {
   args.insert(args.begin() + 1, "--control.socket=" + socket_);
-  args.insert(args.begin(), GPUTALLY_BINARY);
+  args.insert(args.begin(), Binary());
   return {.args = std::move(args), .env = {"GPUTALLY_CONFIG_FILE=/dev/null"}};
 }
 

@@ -16,6 +16,11 @@
 
 namespace gputally {
 
+// The path of the gputally under test.
+std::string Binary();
+// Whether it was built with AddressSanitizer or ThreadSanitizer.
+bool BinaryIsSanitized();
+
 struct DaemonOptions {
   // Flags, by their YAML keys. They replace the harness's own; an empty value removes one.
   std::map<std::string, std::string> settings;

@@ -1,6 +1,7 @@
 #include "e2e/harness/release.h"
 
 #include <filesystem>
+#include <iterator>
 #include <stdexcept>
 
 #include "base/file.h"
@@ -19,8 +20,29 @@ std::vector<Release> Release::All() {
   return releases;
 }
 
+std::vector<Release> Release::With(const std::string& name) {
+  std::vector<Release> releases = All();
+  std::erase_if(releases, [&](const Release& release) {
+    return !std::filesystem::exists(release.Path(name));
+  });
+  if (releases.empty()) throw std::runtime_error("no release has " + name);
+  return releases;
+}
+
+std::vector<std::string> Release::AllLines(const std::string& name) {
+  std::vector<std::string> lines;
+  for (const Release& release : With(name)) {
+    std::ranges::copy(release.Lines(name), std::back_inserter(lines));
+  }
+  return lines;
+}
+
+std::string Release::Path(const std::string& name) const {
+  return GPUTALLY_RELEASES_DIR "/" + version_ + "/" + name;
+}
+
 std::string Release::File(const std::string& name) const {
-  const std::string path = GPUTALLY_RELEASES_DIR "/" + version_ + "/" + name;
+  const std::string path = Path(name);
   std::optional<std::string> text = ReadFile(path);
   if (!text) throw std::runtime_error("cannot read " + path);
   return std::move(*text);

@@ -17,9 +17,14 @@ inline constexpr char kLeaseFile[] = "run/gputally.sock.leases";
 class Release {
  public:
   static std::vector<Release> All();
+  // Those whose folder has a file or directory of that name. Throws if there are none.
+  static std::vector<Release> With(const std::string& name);
+  // The lines of that file in every release that has it.
+  static std::vector<std::string> AllLines(const std::string& name);
 
   explicit Release(std::string version) : version_(std::move(version)) {}
 
+  std::string Path(const std::string& name) const;
   std::string File(const std::string& name) const;
   // Without blank lines and comments. Also throws if none is left.
   std::vector<std::string> Lines(const std::string& name) const;

@@ -40,6 +40,8 @@ class ReleasedInputs : public testing::TestWithParam<Release> {
     for (const char* file : {"every-key.yaml", "web.yml"}) {
       node_.files().Write(file, GetParam().File(file));
     }
+    node_.files().Write("token", std::string(32, 't'));
+    node_.files().Write("client.yml", "{}");
     for (const std::string& line : GetParam().Lines("settings.txt")) settings_.emplace_back(line);
   }
 
@@ -49,7 +51,7 @@ class ReleasedInputs : public testing::TestWithParam<Release> {
 
   Command Call(const std::string& line, std::vector<std::string> env = {}) const {
     env.insert(env.begin(), "GPUTALLY_CONFIG_FILE=/dev/null");
-    Command command{.args = {GPUTALLY_BINARY}, .env = env, .directory = node_.files().path()};
+    Command command{.args = {Binary()}, .env = env, .directory = node_.files().path()};
     std::vector<std::string>& args = command.args;
     for (const std::string_view word : Split(line, " ")) {
       if (word == "@SETTINGS@") {

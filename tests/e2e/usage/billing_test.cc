@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "base/file.h"
+#include "e2e/harness/clients.h"
 #include "e2e/usage/support.h"
 #include "model/accounting/usage_record.h"
 #include "support/prometheus.h"
@@ -20,16 +21,13 @@ constexpr int kGpus = 4;
 constexpr int kFirstJob = 1000;
 constexpr uid_t kLateUser = kAda + 3;
 
-// The first query of the manual, for one of the counters.
-std::string DocumentedQuery(const std::string& counter) {
+// The first query of the manual, for one of the totals, by user, and for all months.
+std::string DocumentedQuery(const std::string& total) {
   const std::string page = ReadFile(GPUTALLY_SOURCE_DIR "/docs/billing.md").value();
   const size_t start = page.find('\n', page.find("```promql"));
   std::string query = page.substr(start, page.find("```", start) - start);
-  for (size_t at = 0; (at = query.find(kUsageHeld, at)) != std::string::npos;
-       at += counter.size()) {
-    query.replace(at, std::size(kUsageHeld) - 1, counter);
-  }
-  return query;
+  query = Replaced(query, "gputally_month_held_seconds_total", total);
+  return Replaced(Replaced(query, R"(month="2026-11", )", ""), "by (account)", "by (user)");
 }
 
 // Runs the jobs, and keeps the truth of the time in which a daemon runs.
@@ -166,7 +164,7 @@ TEST(Billing, ReportAndQueryAgreeWithTheTruthThroughRestartsAndAnOutage) {
   for (const auto& [key, part] : {std::pair("held_seconds", &Amounts::held),
                                   {"busy_seconds", &Amounts::busy},
                                   {"energy_joules", &Amounts::joules}}) {
-    const std::string query = DocumentedQuery(fmt::format("gputally_usage_{}_total", key));
+    const std::string query = DocumentedQuery(fmt::format("gputally_month_{}_total", key));
     for (const auto& [user, truth] : script.truth()) {
       const double reported = users.at(user)[key];
       const std::string own =

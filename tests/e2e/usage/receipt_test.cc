@@ -30,11 +30,12 @@ TEST(Receipt, AsTheLastLineOfAJobItTellsWhatWasWastedAndWhatStruck) {
   Command command = ClientOn(node, {"job"});
   command.env = {"SLURM_JOB_ID=501"};
   const Outcome outcome = RunCommand(command);
-  EXPECT_THAT(outcome.out,
-              AllOf(HasSubstr("Owner  ada account=physics slurm_job=501\n"),
-                    HasSubstr("still running"), ContainsRegex("\n1 .* 30 GiB / 79.6 GiB"),
-                    HasSubstr("\nGPU 2 was never used.\n"), Not(HasSubstr("GPU 1 was never")),
-                    ContainsRegex("\nGPU 1 had Xid 48 at [-0-9 ]+:[0-9]{2}\\.\n")))
+  EXPECT_THAT(
+      outcome.out,
+      AllOf(HasSubstr("Owner  ada account=physics slurm_job=501\n"), HasSubstr("still running"),
+            ContainsRegex("\n1 .* 30 GiB / 79.6 GiB"), HasSubstr("\nGPU 2 was never used.\n"),
+            Not(HasSubstr("GPU 1 was never")),
+            ContainsRegex("\nGPU 1 had Xid 48 at [-0-9 ]+:[0-9]{2}: .* The hardware was at fault")))
       << outcome;
 
   const double busy = SettledBusySeconds(daemon, gpu);
@@ -91,7 +92,7 @@ TEST(Receipt, AnIdleOwnerWithMuchMemoryIsFlaggedBesideABusyOne) {
   EXPECT_THAT(daemon.Run({"status"}).out,
               ContainsRegex("slurm_job=501: [^\n]*idle with that memory"));
   EXPECT_THAT(RunCommand(ClientOn(node, {"job", "501"})).out,
-              HasSubstr("GPU 0 held 40 GiB, but did next to no work."));
+              HasSubstr("GPU 0 held 40 GiB for this job, which did next to no work."));
   EXPECT_THAT(RunCommand(ClientOn(node, {"job", "502"})).out, HasSubstr("is an estimate"));
 }
 

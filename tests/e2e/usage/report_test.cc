@@ -1,4 +1,7 @@
+#include <fmt/core.h>
+
 #include "e2e/usage/support.h"
+#include "store/gap_table.h"
 #include "store/sqlite.h"
 
 namespace gputally::usage_test {
@@ -41,6 +44,10 @@ class History {
     database_.Execute("COMMIT");
   }
 
+  void Lose(WallTime from, WallTime to, int gpus) {
+    AddGap(database_, {Gap::Kind::kLost, from, to, gpus});
+  }
+
  private:
   static std::string Made(const FakeNode& node) {
     const Daemon daemon(node);
@@ -66,12 +73,13 @@ TEST(Report, DaysFollowTheCallersDaylightSavingWithOrWithoutADaemon) {
   const auto check = [&] {
     EXPECT_THAT(
         Report(node, {"--since=2026-03-29", "--until=2026-10-26", "--by=day", "--format=csv"}).out,
-        "day,held_hours,busy_hours,idle_hours,energy_kwh,jobs\n"
-        "2026-03-29,23.000000,11.500000,11.500000,23.000000,1\n"
-        "2026-03-30,24.000000,12.000000,12.000000,24.000000,1\n"
-        "2026-03-31,2.000000,1.000000,1.000000,2.000000,1\n"
-        "2026-10-24,22.000000,11.000000,11.000000,22.000000,1\n"
-        "2026-10-25,25.000000,12.500000,12.500000,25.000000,1\n");
+        fmt::format("day,held_hours,busy_hours,idle_hours,energy_kwh,jobs,since,until\n"
+                    "2026-03-29,23.000000,11.500000,11.500000,23.000000,1,{0}\n"
+                    "2026-03-30,24.000000,12.000000,12.000000,24.000000,1,{0}\n"
+                    "2026-03-31,2.000000,1.000000,1.000000,2.000000,1,{0}\n"
+                    "2026-10-24,22.000000,11.000000,11.000000,22.000000,1,{0}\n"
+                    "2026-10-25,25.000000,12.500000,12.500000,25.000000,1,{0}\n",
+                    "2026-03-29T00:00:00+01:00,2026-10-26T00:00:00+01:00"));
   };
   check();
   const Daemon daemon(node, {.settings = {{"state.retain", "3650d"}}, .env = {"TZ=JST-9"}});
@@ -89,7 +97,42 @@ TEST(Report, TheTableKeepsMigApartAndSaysWhatWentUnobserved) {
             "ada                -              6.00    3.00    3.00  6.00     1\n"
             "ada                1g.10gb        6.00       -       -     -     1\n"
             "total without MIG                 6.00    3.00    3.00  6.00      \n\n"
-            "18h of the period (75.0%) went unobserved.\n");
+            "The record begins at 2026-03-02 01:00:00.\n"
+            "17h of the period (70.8%) went unobserved.\n");
+}
+
+TEST(Report, PeriodsThatMeetAtFivePastTheHourCountNothingTwice) {
+  const FakeNode node;
+  History(node).Hold("ada", Utc(3, 2), Utc(3, 2) + 6h);
+  const auto between = [&](const std::string& since, const std::string& until) {
+    return Report(node, {"--since=2026-03-02 " + since, "--until=2026-03-02 " + until}).out;
+  };
+  const auto an_hour = ContainsRegex("\nada +1\\.00 ");
+  EXPECT_THAT(between("02:05", "03:05"), AllOf(an_hour, HasSubstr("until 2026-03-02T03:00:00")));
+  EXPECT_THAT(between("03:05", "04:05"), AllOf(an_hour, HasSubstr("From 2026-03-02T03:00:00")));
+  EXPECT_THAT(between("04:05", "04:10"), HasSubstr("the same quarter of an hour"));
+}
+
+TEST(Report, AGapIsToldInEveryFormatOnTheSocketAndOnThePage) {
+  const FakeNode node;
+  const WallTime now = std::chrono::floor<Duration>(std::chrono::system_clock::now());
+  History(node).Lose(now - 2h, now - 1h, /*gpus=*/3);
+  const auto told = HasSubstr("Up to 3.00 GPU-hours may be missing");
+  const auto check = [&] {
+    EXPECT_THAT(Report(node, {}).out, told);
+    for (const char* format : {"--format=csv", "--format=json"}) {
+      const Outcome outcome = Report(node, {format});
+      EXPECT_EQ(outcome.status, 0);
+      EXPECT_THAT(outcome.err, told);
+      EXPECT_THAT(outcome.out, Not(told));
+    }
+  };
+  check();
+  const Daemon daemon(node);
+  check();
+  EXPECT_THAT(Line(daemon.socket()).Ask("report by=user"),
+              HasSubstr(R"("missing_seconds":10800,"gaps":[{"kind":"lost",)"));
+  EXPECT_TRUE(Eventually([&] { return testing::Value(HttpGet(daemon.port(), "/").body, told); }));
 }
 
 TEST(Report, ANameStaysText) {
@@ -135,6 +178,44 @@ TEST(Report, AnyUserMayAskTheDaemon) {
   ASSERT_TRUE(daemon.Eventually(kUsageHeld, {{"user", "ada"}}, testing::Gt(0)));
   std::filesystem::permissions(node.state_directory(), std::filesystem::perms::owner_all);
   EXPECT_THAT(RunCommand(As(kBob, ClientOn(node, {"report"}))).out, HasSubstr("\nada "));
+}
+
+TEST(NamedStore, IsReadWhateverDaemonRuns) {
+  const FakeNode other;
+  History(other).Hold("zoe", Utc(3, 2), Utc(3, 2) + 1h);
+  sqlite::Connection(other.state_directory() + "/gputally.db", "mode=rw")
+      .Execute(
+          "UPDATE jobs SET slurm_job = '77';"
+          "INSERT INTO events VALUES (NULL, 1, 'xid', 0, '', '', '', 13, 'of the other node')");
+  const FakeNode node;
+  const Daemon daemon(node);
+  const auto run = [&](std::vector<std::string> args) {
+    args.push_back("--state.directory=" + other.state_directory());
+    return RunCommand(ClientOn(node, std::move(args))).out;
+  };
+  EXPECT_THAT(run({"report", "--since=2026-03-01"}), HasSubstr("\nzoe "));
+  EXPECT_THAT(run({"job", "77"}), HasSubstr("zoe slurm_job=77"));
+  EXPECT_THAT(run({"events"}), HasSubstr("of the other node"));
+  // The variable, like the configuration file, only says where to look if no daemon runs.
+  Command by_variable = ClientOn(node, {"events"});
+  by_variable.env = {"GPUTALLY_STATE_DIRECTORY=" + other.state_directory()};
+  EXPECT_THAT(RunCommand(by_variable), Prints("No events."));
+}
+
+TEST(NamedStore, IsRefusedIfThereIsNone) {
+  const FakeNode node;
+  const Daemon daemon(node);
+  // The user's own store must not stand in for it.
+  const TempDir home;
+  std::filesystem::create_directory_symlink(node.state_directory(), home / "gputally");
+  const std::string file = node.files().Write("file", "");
+  for (const std::string& path : {node.files() / "none", node.files() / "run", file}) {
+    for (const char* name : {"report", "job", "events"}) {
+      Command command = ClientOn(node, {name, "--state.directory=" + path});
+      command.env.push_back("XDG_STATE_HOME=" + home / "");
+      EXPECT_THAT(RunCommand(command), Fails(1, "there is no store in " + path)) << name;
+    }
+  }
 }
 
 TEST(Report, SaysWhyNothingIsRecorded) {

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "base/file.h"
-#include "base/mapped_file.h"
+#include "base/gzip.h"
 #include "e2e/usage/support.h"
 #include "model/accounting/usage_record.h"
 #include "store/sqlite.h"
@@ -16,7 +16,6 @@ namespace {
 
 using owner_test::kHeld;
 using testing::Gt;
-using testing::HasSubstr;
 
 void StartJob(FakeNode& node) {
   node.AddProcess({.pid = 100, .cgroup = InJob(501)});
@@ -100,24 +99,23 @@ TEST(Restart, AnOldFileThatCannotBeOverwrittenIsRemoved) {
   EXPECT_FALSE(std::filesystem::is_symlink(file));
 }
 
-TEST(Restart, TheCountersGoOnFromThePlainFileOfAnEarlierRelease) {
+TEST(Restart, TheCountersGoOnFromAFileOfFormatOne) {
   FakeNode node;
   StartJob(node);
   ASSERT_TRUE(Daemon(node).Eventually(kHeld, {}, Gt(0)));
   node.EndProcess(100);
-  const std::string plain = node.state_directory() + "/counters.json";
+  const std::string path = node.state_directory() + "/counters.json.gz";
   Json file = Json::parse(R"({"version":1,"accounts":[{"instance":-1,
       "owner":{"user":"root","slurm_job":"501"},
       "total":{"held_seconds":1234.5,"busy_seconds":600.0,"energy_joules":9000.0},
       "opening":{"held_seconds":0.0,"busy_seconds":0.0,"energy_joules":0.0},
       "shown_from_monotonic_us":1,"came_monotonic_us":1,"has_busy":true,"has_energy":true}]})");
-  const Json latest = Json::parse(MappedFile::Read(plain + ".gz").value());
+  const Json latest = Json::parse(ReadGzipFile(path).value());
   file["boot_id"] = latest["boot_id"];
   file["accounts"][0]["uuid"] = latest["accounts"][0]["uuid"];
-  ASSERT_TRUE(ReplaceFile(plain, file.dump()));
+  ASSERT_TRUE(OverwriteGzipFile(path, file.dump(), 0600));
   for (int run = 0; run < 2; ++run) {
     EXPECT_TRUE(Daemon(node).Eventually(kHeld, {{"slurm_job", "501"}}, testing::Eq(1234.5)));
-    EXPECT_FALSE(std::filesystem::exists(plain));
   }
 }
 
@@ -134,21 +132,10 @@ TEST(Restart, AKillLosesNoMoreThanAnIntervalThoughNothingWasCommitted) {
   EXPECT_GE(held, served);
   for (int run = 0; run < 2; ++run) {
     Daemon next(node);
-    EXPECT_NEAR(next.Value(kUsageHeld, {{"user", "root"}}).value_or(0), held, 1e-6);
+    EXPECT_TRUE(next.Eventually(kUsageHeld, {{"user", "root"}}, testing::DoubleNear(held, 1e-6)));
     next.Stop(SIGKILL);
     EXPECT_NEAR(ReportBy(node, "slurm_job").at("501")["held_seconds"], held, 1e-6);
   }
-}
-
-TEST(Restart, WhereNoDraftCanBeWrittenEachIntervalIsCommitted) {
-  FakeNode node;
-  StartJob(node);
-  std::filesystem::create_directories(node.state_directory() + "/gputally.db-draft0");
-  Daemon daemon(node, {.settings = {{"collect.interval", "500ms"}}});
-  ASSERT_TRUE(daemon.Eventually(kUsageHeld, {}, Gt(1)));
-  const double served = daemon.Page().Sum(kUsageHeld);
-  daemon.Stop(SIGKILL);
-  EXPECT_GE(ReportBy(node, "slurm_job").at("501")["held_seconds"], served - 1e-6);
 }
 
 TEST(Restart, WhileTheStoreTakesNothingUsageWaitsAndIsThenAllThere) {
@@ -160,12 +147,12 @@ TEST(Restart, WhileTheStoreTakesNothingUsageWaitsAndIsThenAllThere) {
   blocker.emplace(node.state_directory() + "/gputally.db", "mode=rw");
   blocker->Execute("PRAGMA busy_timeout = 30000; BEGIN IMMEDIATE");
   ASSERT_TRUE(daemon.Grows(kHeld, {}, 0.2));
-  // A report asks for a commit, and no draft follows one that fails.
-  EXPECT_THAT(RunCommand(ClientOn(node, {"report"})).out, HasSubstr("The latest usage is missing"));
+  ASSERT_TRUE(daemon.Eventually("gputally_source_up", {{"source", "state"}}, testing::Eq(0)));
+  const double billed = daemon.Page().Sum(kHeld);
+  EXPECT_GE(ReportBy(node, "slurm_job").at("501")["held_seconds"], billed - 1e-6);
   double stored = 0;
-  for (const Json& row :
-       JsonOf({.args = {GPUTALLY_BINARY, "report", "--format=json",
-                        "--control.socket=", "--state.directory=" + node.state_directory()}})) {
+  for (const Json& row : JsonOf({.args = {Binary(), "report", "--format=json", "--control.socket=",
+                                          "--state.directory=" + node.state_directory()}})) {
     stored += row.at("held_seconds").get<double>();
   }
   ASSERT_TRUE(daemon.Grows(kHeld, {}, 2));

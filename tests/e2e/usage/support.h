@@ -19,11 +19,11 @@ inline constexpr char kUsageHeld[] = "gputally_usage_held_seconds_total";
 
 // A client command that finds the node's daemon, or else its store.
 inline Command ClientOn(const FakeNode& node, std::vector<std::string> args) {
-  args.insert(args.begin(), GPUTALLY_BINARY);
+  args.insert(args.begin(), Binary());
   args.push_back("--control.socket=" + node.files() / "run/gputally.sock");
-  args.push_back("--state.directory=" + node.state_directory());
   args.push_back("--config.file=" + node.files().Write("client.yaml", ""));
-  return {.args = std::move(args), .env = {"SLURM_JOB_ID"}};
+  return {.args = std::move(args),
+          .env = {"SLURM_JOB_ID", "GPUTALLY_STATE_DIRECTORY=" + node.state_directory()}};
 }
 
 // Throws std::runtime_error if the command fails.

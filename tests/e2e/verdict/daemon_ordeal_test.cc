@@ -47,7 +47,12 @@ class DaemonRig : public Rig {
   }
 
   void Drain(int gpu) override { Ask("drain " + node_.gpu(gpu).uuid() + " why"); }
-  void ClearFault(int gpu) override { Ask("clear-fault " + node_.gpu(gpu).uuid()); }
+  // It is incomplete while a reading still shows a fault.
+  void ClearFault(int gpu) override {
+    EXPECT_THAT(
+        Line(daemon_->socket()).Ask("clear-fault " + node_.gpu(gpu).uuid()),
+        testing::AnyOf(testing::StartsWith("ok"), testing::StartsWith("error incomplete: ")));
+  }
   void Reset(int gpu) override { node_.gpu(gpu).SetEnergyCounter(0); }
 
   void Leave(Absence absence) override {

@@ -44,9 +44,10 @@ TEST_F(Remember, ClearFaultSaysWhatItClearedAndThatLastsToo) {
   LeaveFaults();
   gpu.Set(&Readings::remap_pending, 1);
   Daemon first(node);
-  EXPECT_EQ(first.Run({"clear-fault", "1"}).out,
-            "GPU 1: cleared xid 48\nGPU 1: remap_pending still stands. A bad memory row waits for "
-            "a reset. Let its jobs end, and reset it.\n");
+  EXPECT_THAT(first.Run({"clear-fault", "1"}).out,
+              testing::MatchesRegex(
+                  "GPU 1: cleared xid 48\nGPU 1: remap_pending [a-z ]+\\. A bad memory row "
+                  "waits for a reset. Let its jobs end, [^\n]*--gpu-reset[^\n]*\n"));
   EXPECT_EQ(first.Run({"clear-fault", "2"}).out, "GPU 2: it has no fault\n");
   gpu.Set(&Readings::remap_pending, 0);
   EXPECT_THAT(first.Run({"clear-fault", "all"}).out, HasSubstr("GPU 0: cleared drained"));
@@ -75,6 +76,15 @@ TEST_F(Remember, AResetWhileStoppedEndsTheXid) {
   EXPECT_NE(daemon.Run({"check", "--gpu=1"}).status, 1);
   EXPECT_TRUE(daemon.Eventually(kHealthy, gpu, Eq(1)));
   EXPECT_THAT(daemon.Run({"events", "--gpu=1"}).out, HasSubstr("the GPU was reset"));
+}
+
+TEST_F(Remember, WithoutPersistenceModeACounterThatStartsAgainIsNoReset) {
+  gpu.Set(&Readings::persistence, 0);
+  LeaveFaults();
+  gpu.SetEnergyCounter(0);
+  const Daemon daemon(node);
+  ASSERT_TRUE(daemon.Observes(gpu, 1.5));
+  EXPECT_EQ(daemon.Run({"check"}).out, kBoth);
 }
 
 TEST_F(Remember, AFalseZeroAtTheStartIsNoReset) {
@@ -113,7 +123,7 @@ TEST_F(Remember, EventsNeedNoDaemon) {
   LeaveFaults();
   const std::string directory = "--state.directory=" + node.Settings().at("state.directory");
   const Outcome outcome =
-      RunCommand({.args = {GPUTALLY_BINARY, "events", directory, "--config.file=/dev/null",
+      RunCommand({.args = {Binary(), "events", directory, "--config.file=/dev/null",
                            "--control.socket=" + node.files() / "none"}});
   EXPECT_THAT(outcome.out, HasSubstr("Xid 48")) << outcome;
 }

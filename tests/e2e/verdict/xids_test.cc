@@ -65,6 +65,15 @@ TEST_F(Xids, OneFromWhileGputallyWasStoppedIsFoundAndAReplayRevivesNothing) {
   EXPECT_THAT(EventsOf(second, "fault"), SizeIs(1));
 }
 
+TEST_F(Xids, AFloodCrowdsOutNoneAndYieldsFewEvents) {
+  node.LogXid(gpu, 119);
+  for (int i = 0; i < 11'000; ++i) node.LogXid(node.gpu(0), 13);
+  const Daemon daemon(node);
+  EXPECT_TRUE(daemon.Eventually(kXids, {{"xid", "13"}}, Eq(11'000)));
+  EXPECT_TRUE(Says(daemon, "unfit: GPU 1: xid 119\n"));
+  EXPECT_THAT(EventsOf(daemon, "xid"), SizeIs(testing::Le(3)));
+}
+
 TEST_F(Xids, OnlyTheKernelsOwnRecordsCount) {
   const Daemon daemon(node);
   const std::string forged =

@@ -5,6 +5,7 @@
 //   load brief ON_MS                    one kernel, with no wait before it or after it
 //   load copy SECONDS                   copies from the host to the device
 //   load poll SECONDS                   24 blocks wait for a flag, as a hung collective does
+//   load hash BLOCKS THREADS SECONDS    integer work in registers, and nothing else
 //   load hold MEBIBYTES                 takes memory and does nothing
 //
 // It sets up, prints "ready" and waits for a line, so that a test can leave the set-up out. Then
@@ -35,6 +36,18 @@ __global__ void Spin(long long steps, float factor) {
 __global__ void Poll(const volatile int* flag) {
   while (*flag == 0) {
   }
+}
+
+__global__ void Hash(const volatile int* flag) {
+  unsigned x = threadIdx.x + 1;
+  while (*flag == 0) {
+    for (int i = 0; i < 100'000; ++i) {
+      x ^= x << 13;
+      x ^= x >> 17;
+      x ^= x << 5;
+    }
+  }
+  sink = x;
 }
 
 double TimeSpin(long long steps) {
@@ -126,7 +139,7 @@ void RunCopy(double seconds) {
   std::printf("{\"elapsed\": %f, \"bytes\": %zu}\n", Since(start), copied);
 }
 
-void RunPoll(double seconds) {
+void RunUntilFlag(void (*kernel)(const volatile int*), int blocks, int threads, double seconds) {
   int* flag = nullptr;
   cudaStream_t stream;
   Check(cudaMalloc(&flag, sizeof *flag));
@@ -138,7 +151,7 @@ void RunPoll(double seconds) {
 
   AwaitStart();
   const Clock::time_point start = Clock::now();
-  Poll<<<24, 512>>>(flag);
+  kernel<<<blocks, threads>>>(flag);
   Check(cudaGetLastError());
   std::this_thread::sleep_for(Seconds(seconds));
   Check(cudaMemcpyAsync(flag, raised, sizeof *flag, cudaMemcpyHostToDevice, stream));
@@ -167,7 +180,9 @@ int main(int argc, char** argv) {
   } else if (mode == "copy" && argc == 3) {
     RunCopy(std::stod(argv[2]));
   } else if (mode == "poll" && argc == 3) {
-    RunPoll(std::stod(argv[2]));
+    RunUntilFlag(Poll, 24, 512, std::stod(argv[2]));
+  } else if (mode == "hash" && argc == 5) {
+    RunUntilFlag(Hash, std::stoi(argv[2]), std::stoi(argv[3]), std::stod(argv[4]));
   } else if (mode == "hold" && argc == 3) {
     RunHold(std::stoul(argv[2]));
   } else {

@@ -1,5 +1,6 @@
 """Installs the chart and reads back what the API server has stored."""
 
+import base64
 import json
 import os
 import re
@@ -117,12 +118,19 @@ class ChartTest(unittest.TestCase):
     def pod(self, release: str) -> Any:
         return self.stored("daemonset", release)["spec"]["template"]["spec"]
 
+    def token(self, release: str) -> bytes:
+        get = ("kubectl", "get", "secret", f"{release}-gputally-token", "-ojsonpath={.data.token}")
+        return base64.b64decode(self.server.run(*get))
+
     def rendered(self, *values: str) -> Any:
         """The pod's template."""
-        only = "--show-only=templates/daemonset.yaml"
+        return self.rendered_object("daemonset", *values)["spec"]["template"]
+
+    def rendered_object(self, template: str, *values: str) -> Any:
+        only = f"--show-only=templates/{template}.yaml"
         manifest = self.server.run("helm", "template", CHART, IMAGE, only, *values)
         create = ("kubectl", "create", "--dry-run=server", "-ojson", "-f-")
-        return json.loads(self.server.run(*create, text=manifest))["spec"]["template"]
+        return json.loads(self.server.run(*create, text=manifest))
 
     def refusal(self, *values: str) -> str:
         outcome = self.server.attempt("helm", "template", CHART, IMAGE, *values)
@@ -271,6 +279,82 @@ class ChartTest(unittest.TestCase):
             ],
         )
 
+    def test_the_monitors_send_the_token_that_only_the_daemon_mounts(self) -> None:
+        for release, kind, endpoints in (
+            ("full", "podmonitor", "podMetricsEndpoints"),
+            ("platform", "servicemonitor", "endpoints"),
+        ):
+            (endpoint,) = self.stored(kind, release)["spec"][endpoints]
+            credentials = {"name": f"{release}-gputally-token", "key": "token"}
+            self.assertEqual(
+                endpoint["authorization"], {"type": "Bearer", "credentials": credentials}
+            )
+            self.assertRegex(self.token(release), rb"^[A-Za-z0-9]{40}$")
+            pod = self.pod(release)
+            (secret,) = (each["secret"] for each in pod["volumes"] if each["name"] == "token")
+            self.assertEqual(secret["secretName"], credentials["name"])
+            # The platform has no fsGroup, so the file is root's.
+            self.assertEqual(secret["defaultMode"], 0o444)
+            daemon, *others = pod["containers"] + pod["initContainers"]
+            mount = {"name": "token", "mountPath": "/etc/gputally-token", "readOnly": True}
+            self.assertIn(mount, daemon["volumeMounts"])
+            path = f"{mount['mountPath']}/{secret['items'][0]['path']}"
+            self.assertIn(f"--web.token-file={path}", daemon["args"])
+            self.assertNotIn("token", json.dumps(others))
+        self.assertNotEqual(self.token("full"), self.token("platform"))
+
+    def test_an_upgrade_keeps_the_token_also_once_it_was_changed(self) -> None:
+        upgrade = ("helm", "upgrade", "--install", "kept", CHART, IMAGE)
+        self.server.run(*upgrade)
+        first = self.token("kept")
+        self.server.run(*upgrade, "--set=port=9400")
+        self.assertEqual(self.token("kept"), first)
+        patch = '--patch={"stringData": {"token": "changed"}}'
+        self.server.run("kubectl", "patch", "secret", "kept-gputally-token", patch)
+        self.server.run(*upgrade)
+        self.assertEqual(self.token("kept"), b"changed")
+
+    def test_the_token_may_be_the_users_own_or_none(self) -> None:
+        template = ("helm", "template", CHART, IMAGE, "--set=podMonitor.enabled=true")
+        own = self.server.run(*template, "--set=token.existingSecret=mine")
+        self.assertEqual(own, self.server.run(*template, "--set=token.existingSecret=mine"))
+        self.assertNotIn("kind: Secret", own)
+        self.assertIn('secretName: "mine"', own)
+        self.assertIn("name: mine", own)
+        self.assertNotIn("token", self.server.run(*template, "--set=token.enabled=false"))
+
+    def test_other_credentials_take_the_place_of_the_token(self) -> None:
+        def endpoint(value: str) -> Any:
+            values = f"--set=podMonitor.enabled=true,podMonitor.endpoint.{value}"
+            return self.rendered_object("podmonitor", values)["spec"]["podMetricsEndpoints"][0]
+
+        for value in ("basicAuth.username", "bearerTokenSecret"):
+            given = endpoint(f"{value}.name=a,podMonitor.endpoint.{value}.key=b")
+            self.assertNotIn("authorization", given)
+        self.assertEqual(endpoint("authorization.type=Own")["authorization"], {"type": "Own"})
+        # A certificate may be for a mesh's proxy, and so unknown to the daemon.
+        self.assertIn("authorization", endpoint("tlsConfig.serverName=a"))
+
+    def test_no_address_is_trusted_unless_config_lists_it(self) -> None:
+        config = self.stored("configmap", "plain")["data"]["gputally.yaml"]
+        self.assertEqual(config, "web.trusted: []\n")
+        for key in ("web.trusted", r"web\.trusted"):
+            listed = self.rendered_object("configmap", f"--set=config.{key}={{10.0.0.7}}")
+            self.assertEqual(listed["data"]["gputally.yaml"].count("trusted"), 1)
+            self.assertIn("10.0.0.7", listed["data"]["gputally.yaml"])
+
+    def test_the_notes_say_who_gets_names(self) -> None:
+        def notes(values: str) -> str:
+            install = ("helm", "install", "--dry-run=client", "a", CHART, IMAGE, f"--set={values}")
+            return self.server.run(*install).partition("NOTES:")[2]
+
+        plain = self.server.run("helm", "get", "notes", "plain")
+        self.assertIn("get secret plain-gputally-token", plain)
+        self.assertIn("config.web.trusted", notes("token.enabled=false"))
+        allow = "config.web.allow={10.0.0.0/8}"
+        self.assertIn("web.allow admits", notes(allow))
+        self.assertNotIn("web.allow", plain + notes(f"{allow},config.owners.visibility=own"))
+
     def test_a_copy_of_its_folder_renders(self) -> None:
         copy = shutil.copytree(CHART, self.server.directory / "copy", symlinks=True)
         manifest = self.server.run("helm", "template", str(copy), IMAGE, "-feverything.json")
@@ -293,7 +377,10 @@ class ChartTest(unittest.TestCase):
     def test_refuses_values_that_contradict_each_other(self) -> None:
         for values, remedy in (
             ("config.owners.job_map_dir=/a", "kubelet.enabled=false"),
+            ("config.web.token_file=/a", "token.enabled=false"),
+            ("token=null", "--reset-then-reuse-values"),
             ("gpuOperator.nri=true", "needs gpuOperator.enabled"),
+            ("gpuOperator.dra=true", "needs gpuOperator.enabled"),
             ("podMonitor.enabled=true,serviceMonitor.enabled=true", "only one"),
             ("image.digest=latest", "digest"),
             ("kubelet=null,service=null", "--reset-then-reuse-values"),
@@ -378,6 +465,10 @@ class ChartTest(unittest.TestCase):
         )
         self.assertNotIn("runtimeClassName", nri["spec"])
         self.assertNotIn("SYS_ADMIN", json.dumps(nri))
+        dra = self.rendered("--values=platform.json", "--set=gpuOperator.dra=true")["spec"]
+        self.assertEqual(dra["nodeSelector"], {"nvidia.com/gpu.deploy.dra-validator": "true"})
+        self.assertEqual(dra["containers"][0]["resources"]["claims"], [{"name": "gpus"}])
+        self.assertNotIn("wait-for-toolkit", json.dumps(dra))
 
     def test_the_notes_name_what_these_values_need(self) -> None:
         for release, needs in (

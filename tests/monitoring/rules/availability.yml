@@ -87,6 +87,42 @@ tests:
       - {eval_time: 10m, alertname: GputallyDriverDown, exp_alerts: []}
       - {eval_time: 10m, alertname: GputallyGpuMissing, exp_alerts: []}
 
+  - name: A login node that runs the daemon raises no alert at all
+    interval: 1m
+    input_series:
+      - series: 'up{job="gputally",instance="login"}'
+        values: 1x70
+      - series: 'gputally_driver_up{job="gputally",instance="login"}'
+        values: 0x70
+      - series: 'gputally_pci_gpus{job="gputally",instance="login"}'
+        values: 0x70
+      - series: 'gputally_driver_status{job="gputally",instance="login",status="no_library"}'
+        values: 1x70
+      - series: 'gputally_cuda_error_info{job="gputally",instance="login",error="cudaErrorInsufficientDriver"}'
+        values: 1x70
+      - series: 'gputally_source_up{job="gputally",instance="login",source="nvml"}'
+        values: 0x70
+      - series: 'gputally_source_up{job="gputally",instance="login",source="cuda"}'
+        values: 0x70
+      - series: 'gputally_source_up{job="gputally",instance="login",source="slurm"}'
+        values: 1x70
+      - series: 'gputally_source_up{job="gputally",instance="login",source="state"}'
+        values: 1x70
+      - series: 'gputally_health_record_in_doubt{job="gputally",instance="login",reason="lost"}'
+        values: 0x70
+      - series: 'gputally_record_start_timestamp_seconds{job="gputally",instance="login",record="1",cause="new_store"}'
+        values: 0x70
+      - series: 'gputally_names_withheld{job="gputally",instance="login"}'
+        values: 1x70
+      - series: 'gputally_host_memory_physical_bytes{job="gputally",instance="login"}'
+        values: 1000x70
+      - series: 'gputally_host_memory_available_bytes{job="gputally",instance="login"}'
+        values: 100x70
+      - series: 'gputally_host_memory_usable_bytes{job="gputally",instance="login"}'
+        values: 1000x70
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS[70m])', eval_time: 70m, exp_samples: []}
+
   - name: A node whose only GPU has left the bus still does
     interval: 1m
     input_series:
@@ -249,6 +285,50 @@ tests:
             exp_annotations:
               summary: "gputally on a cannot use its store, so a restart would forget faults."
               runbook: docs/alerts.md#gputallystoreunusable
+
+  - name: A record that is unreadable or has lost faults alerts, and a handover does not
+    interval: 1m
+    input_series:
+      - series: 'gputally_health_record_in_doubt{job="gputally",instance="a",reason="unreadable"}'
+        values: 1x10 0x5
+      - series: 'gputally_health_record_in_doubt{job="gputally",instance="b",reason="lost"}'
+        values: 1x10 0x5
+      - series: 'gputally_health_record_in_doubt{job="gputally",instance="c",reason="unreadable"}'
+        values: 1 1 0x13
+    alert_rule_test:
+      - {eval_time: 4m, alertname: GputallyRecordInDoubt, exp_alerts: []}
+      - eval_time: 5m
+        alertname: GputallyRecordInDoubt
+        exp_alerts:
+          - exp_labels: {severity: critical, job: gputally, instance: a, reason: unreadable}
+            exp_annotations:
+              summary: "gputally on a cannot tell whether the node is fit: its record of faults is unreadable."
+              runbook: docs/alerts.md#gputallyrecordindoubt
+          - exp_labels: {severity: critical, job: gputally, instance: b, reason: lost}
+            exp_annotations:
+              summary: "gputally on b cannot tell whether the node is fit: its record of faults is lost."
+              runbook: docs/alerts.md#gputallyrecordindoubt
+      - {eval_time: 12m, alertname: GputallyRecordInDoubt, exp_alerts: []}
+
+  - name: A store that was salvaged warns for a day, and a restore or a new store does not
+    interval: 1m
+    input_series:
+      - series: 'gputally_record_start_timestamp_seconds{job="gputally",instance="a",record="1",cause="new_store"}'
+        values: 0x4 stale
+      - series: 'gputally_record_start_timestamp_seconds{job="gputally",instance="a",record="2",cause="salvage"}'
+        values: _x5 -85800x10  # A day before the tenth minute.
+      - series: 'gputally_record_start_timestamp_seconds{job="gputally",instance="b",record="3",cause="restore"}'
+        values: 0x15
+    alert_rule_test:
+      - {eval_time: 4m, alertname: GputallyUsageLost, exp_alerts: []}
+      - eval_time: 9m
+        alertname: GputallyUsageLost
+        exp_alerts:
+          - exp_labels: {severity: warning, job: gputally, instance: a, record: "2", cause: salvage}
+            exp_annotations:
+              summary: "The store on a may have lost usage (salvage); its reports name the gap."
+              runbook: docs/alerts.md#gputallyusagelost
+      - {eval_time: 10m, alertname: GputallyUsageLost, exp_alerts: []}
 
   - name: Allocations that stay unknown warn, and a restart of the kubelet does not
     interval: 1m

@@ -130,6 +130,18 @@ tests:
               summary: "GPU 0 on a has NVLinks that are down or failing under load."
               runbook: docs/alerts.md#gputallynvlinkdegraded
 
+  - name: A link that a neighbour's MIG mode has switched off does not warn
+    interval: 1m
+    input_series:
+      - series: 'gputally_gpu_busy_seconds_total{job="gputally",instance="a",gpu="0",uuid="GPU-0"}'
+        values: 0+57x90
+      - series: 'gputally_gpu_nvlink_up{job="gputally",instance="a",gpu="0",uuid="GPU-0",link="0"}'
+        values: 1x64 0x25
+      - series: 'gputally_gpu_mig_enabled{job="gputally",instance="a",gpu="1",uuid="GPU-1"}'
+        values: 0x64 1x25
+    alert_rule_test:
+      - {eval_time: 85m, alertname: GputallyNvlinkDegraded, exp_alerts: []}
+
   - name: A link that keeps recovering warns
     interval: 1m
     input_series:

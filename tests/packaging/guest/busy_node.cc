@@ -1,5 +1,5 @@
-// busy_node GPUS: a fake node. It prints the node's directory, follows the lines on its input, and
-// lasts until it is killed.
+// busy_node GPUS [MACHINE]: a fake node. It prints the node's directory, follows the lines on its
+// input, and lasts until it is killed.
 //
 //   start GPU PID   the process keeps the GPU busy
 //   stop GPU PID    it leaves, and the GPU is idle
@@ -13,8 +13,9 @@
 #include "fake_nvml/fake_node.h"
 
 int main(int argc, char** argv) try {
-  if (argc != 2) throw std::invalid_argument("usage: busy_node GPUS");
-  gputally::FakeNode node({.gpus = std::stoi(argv[1])});
+  if (argc < 2) throw std::invalid_argument("usage: busy_node GPUS [MACHINE]");
+  gputally::FakeNode node({.gpus = std::stoi(argv[1]),
+                           .machine = static_cast<unsigned>(argc > 2 ? std::stoi(argv[2]) : 0)});
   std::cout << node.files().path() << '\n' << std::flush;
   std::string command;
   int index = 0;

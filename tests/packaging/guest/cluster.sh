@@ -29,6 +29,8 @@ SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 MessageTimeout=60
 MinJobAge=3600
+# Ids that no other figure resembles, so that any output can be searched for one.
+FirstJobId=7654321
 # A requeued job waits for its last credential to expire.
 AuthInfo=cred_expire=20
 GresTypes=gpu,shard
@@ -49,6 +51,20 @@ END
   systemctl start munge
   systemctl start slurmctld slurmd
   eventually 180 in_service
+}
+
+# Both slurmds share one tree of cgroups, so this one learns its jobs from a job map.
+start_gputally_of_node1() {
+  local node
+  mkdir -p /run/node1/jobs
+  systemd-run -q --unit=fake-node1 -E LD_LIBRARY_PATH=/check/lib -p StandardOutput=file:/run/node1/path \
+    /check/busy_node 2 1
+  eventually 60 test -s /run/node1/path
+  node=$(</run/node1/path)
+  systemd-run -q --unit=gputally-node1 gputally serve --config.file=/dev/null \
+    --web.listen-address=127.0.0.2:19836 --control.socket=/run/node1/socket \
+    --state.directory=/run/node1/state --owners.job-map-dir=/run/node1/jobs \
+    --path.nvml="$node/libnvidia-ml.so.1" --path.procfs="$node/proc" --path.sysfs="$node/sys"
 }
 
 # reconfigure LINE...: adds to slurm.conf.

@@ -6,9 +6,10 @@
 source lib.sh
 export TERM=dumb
 config=/etc/gputally/gputally.yaml
+token= # What `scrape` sends, if anything.
 
 step() { echo "== ${SECONDS}s: $1"; }
-scrape() { curl -fs http://127.0.0.1:19835/metrics; }
+scrape() { curl -fs ${token:+-H "Authorization: Bearer $token"} http://127.0.0.1:19835/metrics; }
 publishes() { scrape | grep -E "^gputally_$1" >/dev/null; }
 
 # start_fake_gpus COUNT: points the settings at fake GPUs, which `fake` then scripts as

@@ -43,6 +43,7 @@ class Cluster:
     def __init__(self, stack: ExitStack) -> None:
         self.server = ApiServer(stack)
         self.run = self.server.run
+        self.token = ""
         common = ("--kubeconfig=.kube/config", "--secure-port=0", "--leader-elect=false")
         self.server.start("kube-scheduler", *common)
         self.server.start(
@@ -65,17 +66,18 @@ class Cluster:
     def get(self, *what: str) -> Any:
         return json.loads(self.run("kubectl", "get", "-ojson", *what))
 
-    def ask(self, path: str) -> str:
+    def ask(self, path: str, token: str = "") -> str:
         """Through the chart's hostPort. Empty if nothing answers."""
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
         with closing(HTTPConnection("127.0.0.1", self.node.web_port, timeout=10)) as connection:
             try:
-                connection.request("GET", path)
+                connection.request("GET", path, headers=headers)
                 return connection.getresponse().read().decode()
             except (OSError, HTTPException):
                 return ""
 
     def scrape(self) -> Page:
-        return Page(self.ask("/metrics"))
+        return Page(self.ask("/metrics", self.token))
 
     def script_gpus(self, command: str) -> None:
         """A line for scripted_node."""

@@ -1,6 +1,7 @@
 """The chart on a node with a real kubelet. Each test starts and ends with no workload."""
 
 import atexit
+import base64
 import json
 import signal
 import sys
@@ -51,6 +52,9 @@ class KubeletTest(unittest.TestCase):
         cluster.run("kubectl", "label", "namespace", "gputally", label)
         (cluster.server.directory / "values.json").write_text(json.dumps(VALUES))
         cls.install()
+        # Read once, so every later upgrade must keep it.
+        secret = cluster.get("-ngputally", "secret/gputally-token")
+        cluster.token = base64.b64decode(secret["data"]["token"]).decode()
 
     @classmethod
     def install(cls, *values: str, wait: bool = True) -> None:
@@ -162,6 +166,17 @@ class KubeletTest(unittest.TestCase):
             found = {pod: page.value("DCGM_FI_DEV_GPU_UTIL", pod=pod, **labels) for pod in loads}
             self.assertEqual(found, loads)
 
+    def assert_names_need_the_token(self, pod: str) -> None:
+        with self.subTest("names"):
+            page = self.cluster.scrape()
+            self.assertEqual(page.value("names_withheld"), 0)
+            self.assertEqual(page.value("owner_allocated", pod=pod), 1)
+            for token in ("", "wrong"):
+                text = self.cluster.ask("/metrics", token)
+                self.assertEqual(Page(text).value("names_withheld"), 1)
+                self.assertTrue(Page(text).select("DCGM_FI_DEV_GPU_UTIL"))
+                self.assertNotRegex(text, f'"({pod}|nlp)"')
+
     def lifetime(self, pod: str) -> float:
         """By the kubelet's own record: from when it took the pod until it saw that it had ended."""
         status = self.cluster.get("-nnlp", "pod", pod)["status"]
@@ -214,6 +229,7 @@ class KubeletTest(unittest.TestCase):
         self.assertEqual(page.value("owner_busy_seconds_total", pod="idle"), 0)
         self.assertEqual(page.value("owner_processes", pod="idle"), 0)
         self.assert_dcgm_loads(page, {"train": 100, "idle": 0})
+        self.assert_names_need_the_token("train")
 
         # The pods finish and are not deleted.
         self.cluster.script_gpus(f"stop {labels['gpu']} {self.pid('train')}")
@@ -273,7 +289,7 @@ class KubeletTest(unittest.TestCase):
         eventually("the instance is logged", lambda: self.cluster.node.attempt(search).stdout)
         page = self.after(2 * INTERVAL)
         self.assertEqual(page.select("owner_allocated", pod="dra-mig"), [])
-        self.assertEqual(page.value("source_up", source="job_map"), 1)
+        self.assertEqual(page.value("source_up", source="job_map"), 0)
 
     def test_a_restarted_kubelet_or_sidecar_loses_nothing_and_lets_a_finished_pod_go(self) -> None:
         """The kubelet comes back listing finished pods too, as those before 1.34 do."""
@@ -287,7 +303,7 @@ class KubeletTest(unittest.TestCase):
         ):
             self.cluster.node.run(restart)
             self.wait_for_renewal()
-        last = self.after(INTERVAL)
+        last = self.after(2 * INTERVAL)
         before, after = (p.value("gpu_observed_seconds_total", gpu=gpu) or 0 for p in (first, last))
         held = self.held("steady", last) - self.held("steady", first)
         note(f"held {held:.1f} s of {after - before:.1f} s")
@@ -320,7 +336,7 @@ class KubeletTest(unittest.TestCase):
             finally:
                 self.cluster.node.run(start)
             note(f"{stop}: billed {billed:.1f} s more")
-            self.assertAlmostEqual(billed, valid_for, delta=2 * INTERVAL)
+            self.assertAlmostEqual(billed, 0, delta=2 * INTERVAL)
             self.wait_for(1, "source_up", source="job_map")
         self.given("orphan")
 

@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <map>
 
-#include "sources/owners/label.h"
+#include "sampler/owners/label.h"
 #include "support/temp_dir.h"
 
 namespace gputally {
@@ -67,6 +67,26 @@ TEST_F(JobMapTest, ALineMayCarryLabels) {
       map.allocations[1].owner,
       (Owner{.user = "unknown", .k8s_namespace = "nlp", .pod = "chat-0", .container = "main"}));
   EXPECT_EQ(map.failure, "");
+}
+
+TEST_F(JobMapTest, AWordAfterAJobsNumberIsItsUser) {
+  folder.Write("0", "4711 4001\n4712\tada account=bio\nmy old job\n");
+  const JobMap map = Read();
+  ASSERT_EQ(map.allocations.size(), 3U);
+  EXPECT_EQ(map.allocations[0].owner, (Owner{.user = "4001", .slurm_job = "4711"}));
+  EXPECT_EQ(map.allocations[1].owner,
+            (Owner{.user = "ada", .slurm_job = "4712", .account = "bio"}));
+  EXPECT_EQ(map.allocations[2].owner.slurm_job, "my old job");
+  EXPECT_EQ(map.failure, "");
+}
+
+TEST_F(JobMapTest, AWrongTimeIsNamedAndTheJobStillHoldsItsGpu) {
+  for (const std::string word :
+       {"refresh=2s", "refresh=1e300", "since_boot=-1", "since_boot=nan"}) {
+    folder.Write("0", "501 " + word);
+    EXPECT_EQ(JobsByFile(), (Jobs{{"0", {"501"}}}));
+    EXPECT_THAT(Read().failure, HasSubstr(word + ", which is not in seconds"));
+  }
 }
 
 TEST_F(JobMapTest, AWrongLabelIsNamedAndTheJobStillHoldsItsGpu) {

@@ -6,10 +6,7 @@
 
 #include "base/file.h"
 #include "sources/allocations/slurm_answer.h"
-#include "sources/allocations/slurm_cgroups.h"
-#include "sources/allocations/slurm_gres.h"
 #include "sources/allocations/slurm_lists.h"
-#include "support/temp_dir.h"
 
 namespace gputally::slurm {
 namespace {
@@ -17,9 +14,7 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-using testing::Key;
 using testing::ThrowsMessage;
-using Kind = SlurmOrder::Kind;
 
 std::string Sample(const std::string& name) {
   return ReadFile(GPUTALLY_SOURCE_DIR "/tests/unit/allocations/samples/" + name + ".txt").value();
@@ -53,6 +48,25 @@ TEST(SlurmAnswer, GivesTheUserTheAccountAndTheGpus) {
   EXPECT_THAT(GpusOf(Parse(Sample("shard"), "3")), ElementsAre("slurm-3"));
   EXPECT_THAT(Parse(Sample("no-gpu"), "5").gpus, IsEmpty());
   EXPECT_THAT(Parse(Sample("requeued-pending"), "12").gpus, IsEmpty());
+}
+
+TEST(SlurmAnswer, OfAJobThatHasEndedTellsOnlyHowManyGpusItHad) {
+  for (const char* state : {"COMPLETING", "COMPLETED"}) {
+    std::string text = WithNodes("     Nodes=node1 CPU_IDs=0 Mem=0 GRES=");
+    text.replace(text.find("RUNNING"), 7, state);
+    const size_t end = text.find(" EndTime=");
+    text.replace(end, text.find(' ', end + 1) - end, " EndTime=1798000000-marker");
+    const Answer answer = Parse(text, "1");
+    EXPECT_TRUE(answer.over);
+    EXPECT_THAT(GpusOf(answer), ElementsAre("untold-1-0", "untold-1-1"));
+  }
+}
+
+TEST(SlurmAnswer, TellsWhichGpusAreUsedAndWhetherEveryJobHasACgroup) {
+  EXPECT_THAT(UsedGpus("gpu:(null):2(IDX:0,3),gpu:h100:0(IDX:N/A),shard:0(0/4)  \n"),
+              ElementsAre("slurm-0", "slurm-3"));
+  EXPECT_TRUE(ContainsAllJobs("Prolog = x\nPrologFlags             = Alloc,Contain\n"));
+  EXPECT_FALSE(ContainsAllJobs("PrologFlags             = (null)\n"));
 }
 
 TEST(SlurmAnswer, OfAWholeArrayIsReadForTheTaskThatHasItsId) {
@@ -115,46 +129,30 @@ TEST(SlurmLists, AHostListHasExactlyItsNames) {
   EXPECT_EQ(ParseRanges("3-1"), std::nullopt);
 }
 
-TEST(GresConf, GivesThisNodesFilesInOrder) {
-  const Gres gres = ParseGres(
-      "# GPUs\r\nNodeName=other Name=gpu File=/dev/nvidia0\r\n"
-      "nodename=n[1-4] Name=gpu Type=a100 \\\n  File=/dev/nvidia[1-2]\n"
-      "Name=gpu Type=h100 File=/dev/nvidia5 # the new one\nName=shard Count=8 File=/dev/nvidia5\n",
-      "n3");
-  EXPECT_EQ(gres.order.kind, Kind::kFiles);
-  EXPECT_THAT(gres.order.names, ElementsAre("nvidia1", "nvidia2", "nvidia5"));
-  EXPECT_THAT(gres.types, ElementsAre("a100", "a100", "h100"));
+TEST(SlurmAnswer, HasAnEndOnlyOnceTheJobHasEnded) {
+  std::string text = Sample("plain");
+  EXPECT_EQ(Parse(text, "1").start, FromUnixSeconds(1798227094));
+  text.replace(text.find("EndTime=Unknown"), 15, "EndTime=1798227100-marker");
+  EXPECT_EQ(Parse(text, "1").end, std::nullopt);
+  text.replace(text.find("RUNNING"), 7, "COMPLETING");
+  EXPECT_EQ(Parse(text, "1").end, FromUnixSeconds(1798227100));
+  EXPECT_FALSE(Parse(text, "1").over);
 }
 
-TEST(GresConf, AutoDetectMeansNvmlsOrderUnlessTheNodeSwitchesItOff) {
-  const char* text =
-      "AutoDetect=nvml\nNodeName=old AutoDetect=off Name=gpu File=/dev/nvidia[0-1]\n";
-  EXPECT_EQ(ParseGres(text, "new").order.kind, Kind::kNvml);
-  EXPECT_EQ(ParseGres(text, "old").order.kind, Kind::kFiles);
+TEST(SlurmAnswer, AUserWhomTheNodeCannotLookUpGoesByNumber) {
+  std::string text = Sample("plain");
+  text.replace(text.find("bob(1001)"), 9, "nobody(4001)");
+  EXPECT_EQ(Parse(text, "1").owner.user, "4001");
+  EXPECT_EQ(UserLabel("4002(4002)"), "4002");
+  EXPECT_EQ(UserLabel("other(4003)"), "4003");
+  EXPECT_EQ(UserLabel("nobody(65534)"), "nobody");
 }
 
-TEST(GresConf, SaysWhatItCannotTell) {
-  for (const char* text : {"Include more.conf", "Name=gpu File=/dev/nvidia1,/dev/nvidia0",
-                           "Name=gpu MultipleFiles=/dev/nvidia0,/dev/nvidia-caps/nvidia-cap21",
-                           "NodeName=other Name=gpu File=/dev/nvidia0"}) {
-    EXPECT_EQ(ParseGres(text, "n1").order.kind, Kind::kUnclear) << text;
-  }
-  EXPECT_THAT(ReadGres("/nonexistent/gres.conf", "n1").order.doubt, HasSubstr("No such file"));
-}
-
-TEST(SlurmCgroups, AreFoundInBothVersionsAndNotWhereAUserCanMakeThem) {
-  const TempDir v2;
-  for (const char* path :
-       {"system.slice/slurmstepd.scope/job_7/step_0", "system.slice/slurmstepd.scope/system",
-        "system.slice/n1_slurmstepd.scope/s5K1KKYAYG5D00",
-        "user.slice/user@1000.service/slurmstepd.scope/job_9"}) {
-    v2.Write(std::string("fs/cgroup/") + path + "/cgroup.procs", "");
-  }
-  EXPECT_THAT(ListJobCgroups(v2.path()), ElementsAre(Key("7"), Key("s5K1KKYAYG5D00")));
-  const TempDir v1;
-  EXPECT_THAT(ListJobCgroups(v1.path()), IsEmpty());
-  v1.Write("fs/cgroup/freezer/slurm/uid_1001/job_8/tasks", "");
-  EXPECT_THAT(ListJobCgroups(v1.path()), ElementsAre(Key("8")));
+TEST(SlurmAnswer, OtherOutputsTellWhatIsHiddenAndWhatTheNodeHas) {
+  EXPECT_TRUE(ShowsAllJobs("PriorityType = x\nPrivateData             = none\n"));
+  EXPECT_FALSE(ShowsAllJobs("PrivateData             = accounts,jobs\n"));
+  EXPECT_FALSE(ShowsAllJobs(""));
+  EXPECT_EQ(GresOfNode("NodeName=n1\n   Gres=gpu:a100:4(S:0-1)\n"), "gpu:a100:4(S:0-1)");
 }
 
 }  // namespace

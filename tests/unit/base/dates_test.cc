@@ -58,6 +58,17 @@ TEST_F(Dates, AreReadAsPeopleTypeThem) {
                        {"Today", "2026-12-25T00:00:00+01:00"},
                        {"yesterday", "2026-12-24T00:00:00+01:00"},
                        {"7d", "2026-12-18T16:27:14+01:00"},
+                       {"1w", "2026-12-18T16:27:14+01:00"},
+                       {"7 days ago", "2026-12-18T16:27:14+01:00"},
+                       {"-7d", "2026-12-18T16:27:14+01:00"},
+                       {"now-1week", "2026-12-18T16:27:14+01:00"},
+                       {"2 Hours 30min ago", "2026-12-25T13:57:14+01:00"},
+                       {"2026-11", "2026-11-01T00:00:00+01:00"},
+                       {"last month", "2026-11-01T00:00:00+01:00"},
+                       {"9:05", "2026-12-25T09:05:00+01:00"},
+                       {"noon", "2026-12-25T12:00:00+01:00"},
+                       {"@1798212434", "2026-12-25T16:27:14+01:00"},
+                       {"1798212434", "2026-12-25T16:27:14+01:00"},
                        {"1h30m ago", "2026-12-25T14:57:14+01:00"}};
   for (const auto& [text, time] : cases) EXPECT_EQ(Read(text), time) << text;
   EXPECT_EQ(ParseTime("2026-12-25T15:27:14.25Z", kNow), kNow + 250ms);
@@ -80,7 +91,8 @@ TEST_F(Dates, ARefusalNamesItsCause) {
                        {"", "is not a time"},
                        {"7", "is not a time"},
                        {"2026", "is not a time"},
-                       {"-7d", "is not a time"}};
+                       {"7 fortnights", "is not a time"},
+                       {"20261225", "is not a time"}};
   for (const auto& each : cases) {
     EXPECT_THAT(Refusal([&] { Read(each.first); }), HasSubstr(each.second)) << each.first;
   }

@@ -40,7 +40,7 @@ TEST_F(Config, RefusesAWrongPool) {
       {"p: {devices: 4097}", "p.devices is 4097, but must be a whole number from 0 to 4096"},
       {"p: {devices: -1}", "p.devices is -1, but"},
       {"p: {gpus: [1, 01]}", "p.gpus has 1 twice"},
-      {"p: {gpus: [GPU-0011]}", "p.gpus has GPU-0011, but each item must be a GPU's index or"},
+      {"p: {gpus: [GPU-0011]}", "p.gpus has GPU-0011, but each item must be a GPU's index, serial"},
   };
   for (const auto& [pool, error] : cases) {
     EXPECT_THAT(Error("scheduler:\n  pools:\n    " + pool),

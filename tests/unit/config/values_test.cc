@@ -105,9 +105,10 @@ TEST_F(Config, RefusesToSkipWhatCannotBeAGpu) {
       {"''", "an empty item"}, {"~", "an empty item"},   {"-1", "-1"},
       {"GPU 0", "GPU 0"},      {R"("0\t1")", "0\\x091"}, {"0000:18: 00.0", "a section"}};
   for (const auto& [item, shown] : cases) {
-    EXPECT_THAT(Error("collect.skip_gpus:\n- " + item),
-                StartsWith("gputally.yaml:2: collect.skip_gpus has " + shown +
-                           ", but each item must be a GPU's UUID, index or PCI address"));
+    EXPECT_THAT(
+        Error("collect.skip_gpus:\n- " + item),
+        StartsWith("gputally.yaml:2: collect.skip_gpus has " + shown +
+                   ", but each item must be a GPU's UUID, index, serial number or PCI address"));
   }
 }
 

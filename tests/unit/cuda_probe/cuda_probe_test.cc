@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 #include <stdexcept>
 #include <string>
@@ -19,15 +21,14 @@ using ::testing::StartsWith;
 using ::testing::ThrowsMessage;
 using enum CudaProperty;
 
-std::string OutputOf(const std::string& variable, const std::string& program) {
-  const Outcome outcome = RunCommand({.args = {program}, .env = {variable}});
+std::string OutputWith(const std::string& fault) {
+  const Outcome outcome = RunCommand(
+      {.args = {PROBE}, .env = {"LD_LIBRARY_PATH=" FAKE_CUDA, "FAKE_CUDA_FAULTS=" + fault}});
   EXPECT_EQ(outcome.status, 0) << outcome;
   return outcome.out;
 }
 
-CudaReport Probe(const std::string& fault) {
-  return ParseProbeOutput(OutputOf("CUDART_FAULT=" + fault, STAND_IN_PROBE));
-}
+CudaReport Probe(const std::string& fault) { return ParseProbeOutput(OutputWith(fault)); }
 
 CudaReport Parse(const std::string& body) {
   return ParseProbeOutput("gputally-cuda-probe 1\n" + body + "end\n");
@@ -44,7 +45,7 @@ TEST(CudaProbe, ReportsEveryPropertyInBaseUnits) {
                                                            {kSharedMemoryPerBlock, 49152},
                                                            {kRegistersPerBlock, 65536},
                                                            {kWarpSize, 32},
-                                                           {kMemoryPitch, 4294967297},
+                                                           {kMemoryPitch, 2147483646},
                                                            {kMaxThreadsPerBlock, 1024},
                                                            {kMaxBlockX, 1023},
                                                            {kMaxBlockY, 1022},
@@ -83,14 +84,23 @@ TEST(CudaProbe, KeepsEachGpusPropertiesWithItsUuid) {
   EXPECT_EQ(report.devices[1].properties[kClock], 1980001000);
 }
 
-TEST(CudaProbe, NamesTheErrorWhenCudartFails) {
-  const CudaReport report = Probe("no_driver");
-  EXPECT_EQ(report.error, "cudaErrorInsufficientDriver");
+TEST(CudaProbe, NamesTheErrorWhenCudaFails) {
+  const CudaReport report = Probe("not_ready");
+  EXPECT_EQ(report.error, "cudaErrorSystemNotReady");
   EXPECT_THAT(report.devices, IsEmpty());
 }
 
+TEST(CudaProbe, AfterAnErrorItNamesWhatMayStopOnlyItself) {
+  EXPECT_EQ(Probe("none").obstacle, "");
+  EXPECT_FALSE(Probe("none").filtered);
+  const CudaReport report = Probe("first:lost");
+  EXPECT_EQ(report.filtered, prctl(PR_GET_SECCOMP) != 0);
+  if (access("/dev/nvidia-uvm", R_OK | W_OK) == 0) GTEST_SKIP() << "this machine has the device";
+  EXPECT_THAT(report.obstacle, StartsWith("cannot open /dev/nvidia-uvm: "));
+}
+
 TEST(CudaProbe, OneLostGpuDoesNotHideTheNext) {
-  const CudaReport report = Probe("first_gpu_lost");
+  const CudaReport report = Probe("first:lost");
   EXPECT_EQ(report.error, "cudaErrorUnknown");
   ASSERT_THAT(report.devices, SizeIs(1));
   EXPECT_THAT(report.devices[0].uuid, StartsWith("GPU-01"));
@@ -111,18 +121,15 @@ TEST(CudaProbe, AnUnterminatedNameWithNewlinesStaysAName) {
   EXPECT_THAT(report.devices[1].name, AllOf(StartsWith("a error forged end x"), SizeIs(256)));
 }
 
-TEST(CudaProbe, TheRealCudartNamesItsErrorWhenItSeesNoGpu) {
-#ifdef REAL_PROBE
-  const CudaReport report = ParseProbeOutput(OutputOf("CUDA_VISIBLE_DEVICES=-1", REAL_PROBE));
-  EXPECT_THAT(report.error, StartsWith("cudaError"));
+TEST(CudaProbe, NamesTheErrorWhenTheMachineHasNoDriverOrShowsItNoGpu) {
+  const CudaReport report =
+      ParseProbeOutput(RunCommand({.args = {PROBE}, .env = {"CUDA_VISIBLE_DEVICES=-1"}}).out);
+  EXPECT_THAT(report.error, testing::AnyOf("cudaErrorInsufficientDriver", "cudaErrorNoDevice"));
   EXPECT_THAT(report.devices, IsEmpty());
-#else
-  GTEST_SKIP() << "the build found no CUDA Toolkit";
-#endif
 }
 
 TEST(ProbeOutput, IsRefusedWhereverItIsCutOff) {
-  const std::string whole = OutputOf("CUDART_FAULT=none", STAND_IN_PROBE);
+  const std::string whole = OutputWith("none");
   ASSERT_THAT(ParseProbeOutput(whole).devices, SizeIs(2));
   for (size_t size = 0; size + 1 < whole.size(); ++size) {
     EXPECT_THROW(ParseProbeOutput(whole.substr(0, size)), std::runtime_error) << size;

@@ -7,16 +7,11 @@
 #include <deque>
 
 #include "base/file.h"
-#include "http/client_log.h"
 #include "raw_client.h"
 #include "support/eventually.h"
 
 namespace gputally {
 namespace {
-
-using ::testing::EndsWith;
-using ::testing::internal::CaptureStderr;
-using ::testing::internal::GetCapturedStderr;
 
 constexpr int kWorkers = 32;
 // More than the kernel buffers for one connection.
@@ -44,8 +39,8 @@ class Abuse : public ::testing::Test {
   const Response huge_{
       200, std::make_shared<Document>(Document{"text/plain", std::string(kHugeBytes, 'x')})};
   std::unique_ptr<HttpServer> server_ = std::make_unique<HttpServer>(
-      HttpOptions{.listen_address = "127.0.0.1:0"}, [this](std::string_view path) {
-        if (path != "/huge") return EchoPath(path);
+      HttpOptions{.listen_address = "127.0.0.1:0"}, [this](const HttpRequest& request) {
+        if (request.path != "/huge") return EchoPath(request);
         ++huge_requests_;
         return huge_;
       });
@@ -113,17 +108,6 @@ TEST_F(Abuse, StoppingEndsEveryConnection) {
 
   for (const RawClient& client : writers) EXPECT_NE(client.Read().status, 200);
   for (const RawClient& client : readers) EXPECT_LT(client.Read().body.size(), kHugeBytes);
-}
-
-TEST(ClientLog, WritesAFewLinesAMinuteAndCountsTheRest) {
-  ClientLog log;
-  const auto start = ClientLog::Clock::now();
-  CaptureStderr();
-  for (int i = 0; i < 100; ++i) log.Warn("early", start + std::chrono::milliseconds(i));
-  log.Warn("late", start + std::chrono::minutes(1));
-  const std::string lines = GetCapturedStderr();
-  EXPECT_EQ(std::ranges::count(lines, '\n'), ClientLog::kLinesPerMinute + 1);
-  EXPECT_THAT(lines, EndsWith("late (95 earlier messages were not logged)\n"));
 }
 
 }  // namespace

@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "base/usage_error.h"
-#include "http/client_log.h"
 #include "private_network.h"
 #include "raw_client.h"
 #include "support/require.h"
@@ -65,7 +64,7 @@ TEST(Allow, StrangersCannotFloodTheLog) {
   }
   const std::string lines = ::testing::internal::GetCapturedStderr();
   EXPECT_THAT(lines, HasSubstr("127.0.0.1 is not allowed to connect"));
-  EXPECT_EQ(std::ranges::count(lines, '\n'), ClientLog::kLinesPerMinute);
+  EXPECT_EQ(std::ranges::count(lines, '\n'), kClientLinesPerMinute);
 }
 
 TEST(Allow, RefusesWhatIsNotARange) {

@@ -85,8 +85,12 @@ std::string Get(std::string_view path, std::string_view headers) {
   return "GET " + std::string(path) + " HTTP/1.1\r\nHost: test\r\n" + std::string(headers) + "\r\n";
 }
 
-Response EchoPath(std::string_view path) {
-  return {200, MakeDocument("text/plain", std::string(path))};
+Response EchoPath(const HttpRequest& request) {
+  return {200, MakeDocument("text/plain", std::string(request.path))};
+}
+
+Response EchoTrust(const HttpRequest& request) {
+  return {200, MakeDocument("text/plain", request.trusted ? "trusted" : "stranger")};
 }
 
 bool HasIpv6Loopback() {

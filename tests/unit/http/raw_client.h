@@ -45,7 +45,9 @@ RawReply Ask(const HttpServer& server, std::string_view request, const Route& ro
 std::string Get(std::string_view path, std::string_view headers = "");
 
 // Answers each request with its path.
-Response EchoPath(std::string_view path);
+Response EchoPath(const HttpRequest& request);
+// With "trusted" or "stranger".
+Response EchoTrust(const HttpRequest& request);
 
 bool HasIpv6Loopback();
 

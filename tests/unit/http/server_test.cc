@@ -36,7 +36,7 @@ std::string Page(size_t lines) {
 
 HttpServer Serve(const std::string& body, const std::string& type = kMetricsType) {
   return {{.listen_address = "127.0.0.1:0"},
-          [document = MakeDocument(type, body)](auto) { return Response{200, document}; }};
+          [document = MakeDocument(type, body)](const auto&) { return Response{200, document}; }};
 }
 
 TEST(HttpServer, SendsBodiesOfEverySizeWholeInBothEncodings) {
@@ -55,7 +55,7 @@ TEST(HttpServer, SendsBodiesOfEverySizeWholeInBothEncodings) {
     RawReply gzip = Ask(server, Get("/metrics", "accept-encoding: gzip\r\n"));
     EXPECT_EQ(gzip.headers["Content-Encoding"], "gzip");
     EXPECT_EQ(gzip.headers["Content-Length"], std::to_string(gzip.body.size()));
-    EXPECT_TRUE(Gunzip(gzip.body, page.size()) == page);
+    EXPECT_TRUE(Gunzip(gzip.body) == page);
   }
 }
 
@@ -100,7 +100,7 @@ TEST(HttpServer, GivesTheHandlerTheExactPath) {
 }
 
 TEST(HttpServer, ForbidsSniffingAndAllButAPagesOwnStyleAndScript) {
-  const HttpServer server({.listen_address = "127.0.0.1:0"}, [](std::string_view) {
+  const HttpServer server({.listen_address = "127.0.0.1:0"}, [](const HttpRequest&) {
     return Response{200, MakePage("<p>", "", "abc")};
   });
   RawReply page = Ask(server, Get("/"));
@@ -112,9 +112,9 @@ TEST(HttpServer, ForbidsSniffingAndAllButAPagesOwnStyleAndScript) {
 }
 
 TEST(HttpServer, OutlivesAFailingHandler) {
-  const HttpServer server({.listen_address = "127.0.0.1:0"}, [](std::string_view path) {
-    if (path == "/throw") throw std::runtime_error("no luck");
-    return path == "/empty" ? Response{} : TextResponse(404, "Not here.");
+  const HttpServer server({.listen_address = "127.0.0.1:0"}, [](const HttpRequest& request) {
+    if (request.path == "/throw") throw std::runtime_error("no luck");
+    return request.path == "/empty" ? Response{} : TextResponse(404, "Not here.");
   });
   EXPECT_EQ(Ask(server, Get("/throw")).status, 500);
   EXPECT_EQ(Ask(server, Get("/empty")).status, 500);
@@ -133,7 +133,7 @@ TEST(HttpServer, LeavesNoDescriptorToAChildOrBehind) {
   const std::string inheritable_before = std::to_string(inheritable());
   {
     const HttpServer server({.listen_address = "127.0.0.1:0"},
-                            [&](auto) { return EchoPath(std::to_string(inheritable())); });
+                            [&](const auto&) { return EchoPath({std::to_string(inheritable())}); });
     EXPECT_EQ(Ask(server, Get("/")).body, inheritable_before);
   }
   EXPECT_EQ(descriptors().size(), before);
@@ -142,8 +142,8 @@ TEST(HttpServer, LeavesNoDescriptorToAChildOrBehind) {
 TEST(FindSockets, GivesTheListenerAndItsConnectionsAndNoOthers) {
   const HttpServer other = Serve("other");
   std::atomic<uint16_t> port = 0;
-  const HttpServer server({.listen_address = "127.0.0.1:0"}, [&](auto) {
-    return EchoPath(std::to_string(FindSockets({"127.0.0.1", port}).size()));
+  const HttpServer server({.listen_address = "127.0.0.1:0"}, [&](const auto&) {
+    return EchoPath({std::to_string(FindSockets({"127.0.0.1", port}).size())});
   });
   port = PortOf(server);
   EXPECT_EQ(Ask(server, Get("/")).body, "2");

@@ -14,7 +14,7 @@ namespace {
   if (!BecomeUser(UnusedUid()) || !LimitThreads(threads)) _exit(2);
   try {
     const HttpServer server({.listen_address = "127.0.0.1:0"},
-                            [](auto) { return TextResponse(200, "ok"); });
+                            [](const auto&) { return TextResponse(200, "ok"); });
   } catch (const std::runtime_error& error) {
     std::cerr << error.what() << '\n';
     _exit(1);

@@ -111,7 +111,7 @@ TEST_F(Tls, ServesHttpsAndNoPlainHttp) {
 
 TEST_F(Tls, SendsALargePageWhole) {
   const std::string page(3'000'000, 'x');
-  const HttpServer server(Options(kIdentity), [&](auto) { return EchoPath(page); });
+  const HttpServer server(Options(kIdentity), [&](const auto&) { return EchoPath({page}); });
   EXPECT_TRUE(Curl(server).out == page);
 }
 
@@ -163,6 +163,17 @@ TEST_F(Tls, AnOptionalClientCertificateMustStillBeValid) {
   EXPECT_TRUE(Serves(server));
   EXPECT_TRUE(Serves(server, As("server")));
   EXPECT_FALSE(Serves(server, As("stranger")));
+}
+
+TEST_F(Tls, OnlyAClientThatShowsACertificateIsTrusted) {
+  const HttpServer server(
+      Options(std::string(kIdentity) +
+              "  client_ca_file: ca.crt\n  client_auth_type: VerifyClientCertIfGiven\n"),
+      EchoTrust);
+  // The server's threads each serve many connections.
+  for (int i = 0; i < 20; ++i) ASSERT_EQ(Curl(server, As("server")).out, "trusted");
+  for (int i = 0; i < 20; ++i) ASSERT_EQ(Curl(server).out, "stranger");
+  EXPECT_EQ(Curl(HttpServer(Options(kIdentity), EchoTrust), As("server")).out, "stranger");
 }
 
 TEST_F(Tls, AdmitsOnlyTheListedClientNames) {
@@ -256,7 +267,7 @@ TEST_F(Tls, PrometheusScrapesWithACertificateAndAPassword) {
 
   const auto page = MakeDocument("text/plain; version=0.0.4; charset=utf-8",
                                  "# " + std::string(5000, 'x') + "\nanswer 42\n");
-  const HttpServer server(options, [&](auto) { return Response{200, page}; });
+  const HttpServer server(options, [&](const auto&) { return Response{200, page}; });
   const Prometheus prometheus(
       {.ports = {PortOf(server)},
        .interval = "1s",

@@ -145,6 +145,21 @@ TEST_F(KernelLogTest, AFloodDoesNotHoldACallPastItsDeadline) {
   EXPECT_THAT(endless.Read(Clock::now() + 10ms), IsEmpty());
 }
 
+TEST_F(KernelLogTest, NoRecordOfAFloodIsDroppedHoweverManyCallsItTakes) {
+  constexpr int kRecords = 11'001;
+  Write("");
+  EXPECT_THAT(ReadNow(), IsEmpty());
+  std::string text;
+  for (int sequence = 1; sequence <= kRecords; ++sequence) text += Record(sequence);
+  Write(text);
+  uint64_t sequence = 0;
+  while (sequence < kRecords) {
+    const std::vector<KernelEvent> events = ReadNow();
+    ASSERT_FALSE(events.empty()) << sequence;
+    for (const KernelEvent& event : events) ASSERT_EQ(event.position.sequence, ++sequence);
+  }
+}
+
 TEST_F(KernelLogTest, SaysWhatItWillMissUntilTheLogCanBeRead) {
   const auto fails_with = [&](const char* cause) {
     return ThrowsMessage<std::runtime_error>(AllOf(

@@ -50,6 +50,13 @@ constexpr Form kRealForms[] = {
     {"nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20001, Correctable, Link 02 TX Replay Error", "sxid 20001 0000:05:00.0 nonfatal"},
     {"nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 10005, Thermal slowdown Disengaged", "sxid 10005 0000:05:00.0"},
     {"nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 10006, TSENSE OVERT Threshold reached. Shutting Down", "sxid 10006 0000:05:00.0 fatal"},
+    {"nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 10007, IO failure", "sxid 10007 0000:05:00.0 fatal"},
+    {"nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 26001, Failed to reset SOE(0)", "sxid 26001 0000:05:00.0 fatal"},
+    {"nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 26002, SOE init Failed(0)", "sxid 26002 0000:05:00.0 fatal"},
+    {"nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 26006, SOE HALTED", "sxid 26006 0000:05:00.0 fatal"},
+    {"nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 26004, Timed out while waiting for SOE command completion.", "sxid 26004 0000:05:00.0"},
+    {"nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 26008, SOE Watchdog error", "sxid 26008 0000:05:00.0"},
+    {"nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 10010, TNVL mode is locked", "sxid 10010 0000:05:00.0"},
     {"nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 26006, SOE HALT data[3] = unavailable", ""},
 
     {"NVRM: GPU 0000:29:00.0: GPU has fallen off the bus.", "fell 79 0000:29:00.0"},

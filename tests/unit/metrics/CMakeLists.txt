@@ -1,1 +1,1 @@
-gputally_test(metrics_test . gputally_metrics)
+gputally_test(metrics_test . gputally_metrics gputally_sampler)

@@ -1,1 +1,1 @@
-gputally_test(model_test . gputally_model ordeal)
+gputally_test(model_test . gputally_sampler ordeal)

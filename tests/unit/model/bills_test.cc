@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "model/accounting/stay.h"
+#include "model/accounting/held_interval.h"
 #include "unit/model/simulated_gpu.h"
 
 namespace gputally {
@@ -35,7 +35,7 @@ TEST(Bills, FollowEachOtherInWallTimeAndNameOwnersPastTheCap) {
   EXPECT_EQ(gpu.Of(Owner::Other()).busy, 3);
 }
 
-TEST(HeldSeconds, AreSharedEquallyHoweverManyStaysATenantHas) {
+TEST(HeldSeconds, AreSharedEquallyHoweverManyIntervalsATenantHas) {
   const Tenant ada{.owner = {.user = "ada"}};
   const Tenant bob{.owner = {.user = "bob"}};
   const Tenant eve{.instance = 1, .owner = {.user = "eve"}};

@@ -1,8 +1,8 @@
-#include "model/devices/counter_filter.h"
+#include "model/inventory/counter_filter.h"
 
 #include <gtest/gtest.h>
 
-#include "model/devices/symptoms.h"
+#include "model/inventory/gpu.h"
 
 namespace gputally {
 namespace {
@@ -19,6 +19,7 @@ struct Rig {
     GpuReport report;
     report.readings[reading] = report.links[0][reading] = value;
     report.repeated[reading] = repeated;
+    report.readings[kPersistenceEnabled] = 1;
     gpu.Update(report, now += 1s);
     EXPECT_EQ(gpu.links[0].Total(reading), gpu.tally.Total(reading));
     return gpu.tally.Total(reading);
@@ -90,7 +91,7 @@ TEST(CounterFilter, AFalseValueNeitherSickensNorCures) {
   Rig rig;
   const auto is_sick_after = [&](double value) {
     rig.Read(value);
-    NoteSymptoms(rig.gpu, {}, {});
+    rig.gpu.health.NoteReadings(rig.gpu.tally, {.counter_is_settled = true}, {}, {});
     return !rig.gpu.UnhealthyReasons().empty();
   };
   EXPECT_FALSE(is_sick_after(0));

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "model/devices/load_history.h"
-#include "model/devices/tally.h"
+#include "model/inventory/load_history.h"
+#include "model/inventory/tally.h"
 
 namespace gputally {
 namespace {

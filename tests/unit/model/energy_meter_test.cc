@@ -1,10 +1,8 @@
-#include "model/devices/energy_meter.h"
+#include "model/inventory/energy_meter.h"
 
 #include <gtest/gtest.h>
 
 #include <random>
-
-#include "model/devices/devices.h"
 
 namespace gputally {
 namespace {
@@ -34,6 +32,18 @@ TEST(EnergyMeter, TheCounterMakesUpForEstimatesThatWereTooLow) {
 TEST(EnergyMeter, EstimatesThatWereTooHighAreWorkedOffWithoutAFall) {
   EXPECT_EQ(Steps({{5000}, Estimate(250), {5200, 100}, {5300, 100}, {5400, 100}}),
             (std::vector<double>{0, 250, 0, 50, 100}));
+}
+
+TEST(EnergyMeter, PowerThatIsAlwaysTooHighStaysWithinOnePeriodsError) {
+  EnergyMeter meter;
+  Time now;
+  meter.Advance({kStart}, now);
+  for (int report = 1; report <= 120; ++report) {
+    EnergyReading reading = Estimate(150);
+    if (report % 12 == 0) reading.counter = kStart + 100 * report;
+    ASSERT_GE(meter.Advance(reading, now += 1s).joules, 0);
+    ASSERT_NEAR(meter.total(), 100 * report, 12 * 50) << report;
+  }
 }
 
 TEST(EnergyMeter, PowerBridgesAReset) {
@@ -150,58 +160,6 @@ TEST_F(Energy, ARememberedValueOnlyShowsAReset) {
   EXPECT_EQ(meter.counter(), kStart);
   EXPECT_TRUE(Read(7100).reset_while_away);
   EXPECT_EQ(meter.total(), 100);
-}
-
-struct HardwareXid : testing::Test {
-  HardwareXid() {
-    Read({kStart});
-    devices.CountXid("GPU-0", 119, {now});
-  }
-
-  void Read(std::initializer_list<double> counters) {
-    for (const double counter : counters) {
-      devices.Apply({.identity = {.uuid = "GPU-0"}, .energy = EnergyReading{counter}}, {now += 1s});
-    }
-  }
-
-  std::optional<int> StandingXid() const {
-    const std::vector<Fault> faults = devices.gpus().at(0).health.Faults();
-    return faults.empty() ? std::nullopt : std::optional(faults[0].code);
-  }
-
-  Devices devices;
-  Time now;
-};
-
-TEST_F(HardwareXid, EndsWhenAFallOnReturnIsConfirmed) {
-  devices.MarkDown("GPU-0");
-  Read({10});
-  EXPECT_EQ(StandingXid(), 119);
-  Read({110});
-  EXPECT_EQ(StandingXid(), std::nullopt);
-}
-
-TEST_F(HardwareXid, OutlastsAFalseZeroAfterEachLoss) {
-  for (int loss = 0; loss < 2; ++loss) {
-    devices.MarkDown("GPU-0");
-    Read({0});
-  }
-  Read({kStart + 300, kStart + 400});
-  EXPECT_EQ(StandingXid(), 119);
-}
-
-TEST_F(HardwareXid, OutlastsAFallWhileTheGpuIsOpen) {
-  devices.MarkDown("GPU-0");
-  Read({kStart + 100, 10, 110});
-  EXPECT_EQ(StandingXid(), 119);
-}
-
-TEST_F(HardwareXid, IsNotEndedByAResetThatCameBeforeIt) {
-  devices.MarkDown("GPU-0");
-  Read({10});
-  devices.CountXid("GPU-0", 119, {now});
-  Read({110});
-  EXPECT_EQ(StandingXid(), 119);
 }
 
 }  // namespace

@@ -1,13 +1,13 @@
-#include "model/accounting/late_names.h"
-
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <string>
+#include "simulated_gpu.h"
 
 namespace gputally {
 namespace {
 
+using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
@@ -21,57 +21,62 @@ GpuProcess Provisional(GpuProcess process) {
   return process;
 }
 
-class LateName : public testing::Test {
- protected:
-  // The users in the periods that a report at that second releases.
-  std::vector<std::string> Report(int second, std::vector<GpuProcess> processes,
-                                  std::vector<Allocation> allocations = {}) {
-    BillingPeriod period{.usage = {.processes = std::move(processes)},
-                         .allocations = std::move(allocations)};
-    period.reported.steady = Time(std::chrono::seconds(second));
-    std::vector<std::string> users;
-    for (const BillingPeriod& released : names_.Pass(std::move(period))) {
-      for (const GpuProcess& each : released.usage.processes)
-        users.push_back(each.identity.owner.user);
-    }
-    return users;
+struct LateName : testing::Test {
+  // Has the processes on the GPU for that long. Returns the series, such as "ada 3" for three held
+  // seconds.
+  std::vector<std::string> Run(int seconds, std::vector<GpuProcess> processes) {
+    gpu.Host(std::move(processes));
+    gpu.Run(seconds, 0);
+    std::vector<std::string> series;
+    for (const auto& [tenant, account] : gpu.accounts())
+      series.push_back(fmt::format("{} {:g}", tenant.owner.user, account.total.held));
+    return series;
   }
 
-  LateNames names_;
+  Node node = NodeWithOwners({.retain = 1h, .max_series = 100});
+  SimulatedGpu gpu{node, 0};
 };
 
-TEST_F(LateName, IsGivenToAllThatWasHeldBack) {
-  EXPECT_THAT(Report(0, {Named(7, "bob")}), ElementsAre("bob"));
-  EXPECT_THAT(Report(1, {Named(7, "bob"), Provisional({.pid = 8})}), IsEmpty());
-  EXPECT_THAT(Report(2, {Named(7, "bob"), Provisional(Named(8, "1000"))}), IsEmpty());
-  EXPECT_EQ(names_.Present().value().usage.processes.size(), 1U);
-  EXPECT_THAT(Report(3, {Named(8, "ada")}), ElementsAre("bob", "ada", "bob", "ada", "ada"));
-  EXPECT_FALSE(names_.Present());
+TEST_F(LateName, IsGivenToAllThatWasHeldBackWhileTheOthersGoOn) {
+  EXPECT_THAT(Run(1, {Named(7, "bob")}), ElementsAre("bob 1"));
+  EXPECT_THAT(Run(2, {Named(7, "bob"), Provisional({.pid = 8})}), ElementsAre("bob 2"));
+  EXPECT_THAT(Run(2, {Named(7, "bob"), Provisional(Named(8, "1000"))}), ElementsAre("bob 3"));
+  EXPECT_THAT(Run(1, {Named(8, "ada")}), ElementsAre("ada 3", "bob 3"));
 }
 
 TEST_F(LateName, IsWaitedForOnceAndNotForEver) {
   const GpuProcess process = Provisional(Named(8, "1000"));
-  EXPECT_THAT(Report(0, {process}), IsEmpty());
-  EXPECT_THAT(Report(10, {process}), ElementsAre("1000", "1000"));
-  EXPECT_THAT(Report(60, {process}), ElementsAre("1000"));
-  EXPECT_THAT(Report(61, {Named(8, "ada")}), ElementsAre("ada"));
+  EXPECT_THAT(Run(9, {process}), IsEmpty());
+  EXPECT_THAT(Run(2, {process}), ElementsAre("1000 11"));
+  EXPECT_THAT(Run(49, {process}), ElementsAre("1000 60"));
+  EXPECT_THAT(Run(1, {Named(8, "ada")}), ElementsAre("ada 61"));
+}
+
+TEST_F(LateName, JoinsTheJobThatTheUserAlreadyHas) {
+  Run(2, {Named(7, "ada"), Provisional({.pid = 8})});
+  EXPECT_THAT(Run(2, {Named(7, "ada"), Named(8, "ada")}), ElementsAre("ada 4"));
 }
 
 TEST_F(LateName, IsRememberedWhenANewDriverChildHasToAskAgain) {
-  Report(0, {Named(8, "ada")});
-  Report(100, {});
-  EXPECT_THAT(Report(200, {Provisional(Named(8, "1000"))}), ElementsAre("ada"));
+  Run(1, {Named(8, "ada")});
+  Run(100, {});
+  EXPECT_THAT(Run(1, {Provisional(Named(8, "1000"))}), ElementsAre("ada 2"));
 }
 
 TEST_F(LateName, IsNotTakenFromThePidsLastProcess) {
-  Report(0, {Named(8, "ada")});
-  EXPECT_THAT(Report(1, {Provisional(Named(8, "1001", 6))}), IsEmpty());
-  EXPECT_EQ(names_.Release(Time::max()).at(0).usage.processes.at(0).identity.owner.user, "1001");
+  Run(1, {Named(8, "ada")});
+  EXPECT_THAT(Run(1, {Provisional(Named(8, "1001", 6))}), ElementsAre("ada 1"));
+  node.accounting().Flush();
+  EXPECT_EQ(gpu.Of({.user = "1001"}).held, 1);
 }
 
 TEST_F(LateName, ThatNeverCameIsThatOfTheLeaseAbove) {
-  const Allocation lease{.owner = {.user = "ada"}, .process = {1, 1}};
-  EXPECT_THAT(Report(0, {Named(8, "unknown"), {.pid = 9}}, {lease}), ElementsAre("ada", "unknown"));
+  node.scheduler().RestoreLease(
+      {.process = {1, 1}, .owner = {.user = "ada"}, .gpus = {gpu.uuid()}, .start = gpu.now()},
+      gpu.now());
+  Run(2, {Named(8, "unknown"), {.pid = 9}});
+  EXPECT_EQ(gpu.Of({.user = "ada"}).processes, 1);
+  EXPECT_EQ(gpu.Of(Owner::Unknown()).processes, 1);
 }
 
 }  // namespace

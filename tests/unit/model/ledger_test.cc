@@ -33,7 +33,9 @@ class Auditor {
     // One that goes before its time has been renamed, and its total was counted anew above.
     for (const auto& [tenant, last] : last_) {
       const bool expired = gpu.node_time() > std::max(last.last_charged, last.shown_from) + kRetain;
-      if (expired || gpu.accounts().contains(tenant)) continue;
+      const auto same = gpu.accounts().find(tenant);
+      if (expired || (same != gpu.accounts().end() && same->second.shown_from == last.shown_from))
+        continue;
       sum.busy -= last.total.busy;
       sum.joules -= last.total.joules;
       if (tenant.instance == kWholeGpu) sum.held -= last.total.held;

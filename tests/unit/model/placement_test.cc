@@ -7,8 +7,6 @@
 #include <array>
 #include <chrono>
 
-#include "model/devices/background.h"
-
 namespace gputally {
 namespace {
 
@@ -16,8 +14,6 @@ using namespace std::chrono_literals;
 using enum Obstacle;
 using testing::ElementsAre;
 using testing::IsEmpty;
-
-constexpr double kMiB = 1 << 20;
 
 Owner InJob(const char* job) { return {.user = "ada", .slurm_job = job}; }
 
@@ -167,16 +163,6 @@ TEST_F(Placing, UnifiedMemoryIsTheHostsLessWhatIsPromised) {
   EXPECT_EQ(Refusal().obstacle, kMemoryTaken);
   EXPECT_THAT(Order({.memory = 101}), IsEmpty());
   EXPECT_EQ(Refusal().obstacle, kTooSmall);
-}
-
-TEST(Background, NeedsASmallKnownSizeWhateverTheName) {
-  EXPECT_TRUE(IsSmallGraphicsProcess(4 * kMiB));
-  EXPECT_FALSE(IsSmallGraphicsProcess(2048 * kMiB));
-  EXPECT_FALSE(IsSmallGraphicsProcess(std::nullopt));
-  EXPECT_TRUE(IsMpsServer("nvidia-cuda-mps", 66 * kMiB));
-  EXPECT_FALSE(IsMpsServer("nvidia-cuda-mps", 300 * kMiB));
-  EXPECT_FALSE(IsMpsServer("nvidia-cuda-mps", std::nullopt));
-  EXPECT_FALSE(IsMpsServer("python", 66 * kMiB));
 }
 
 }  // namespace

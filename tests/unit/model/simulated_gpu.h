@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "model/accounting/timeline.h"
 #include "model/node.h"
+#include "sampler/timeline.h"
 
 namespace gputally {
 

@@ -8,10 +8,12 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
-#include "model/devices/verdict.h"
+#include "model/health/drain_lift.h"
+#include "model/health/verdict.h"
 #include "model/node.h"
 #include "ordeal/ordeal.h"
 
@@ -20,11 +22,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-class SimulatedRig : public Rig {
+class SimulatedRig : public FullRig {
  public:
   SimulatedRig() {
     Start();
-    while (!node_->devices().roster().completed_roll_call()) SimulatedRig::Wait();
+    while (!node_->devices().inventory().completed_roll_call()) SimulatedRig::Wait();
   }
 
   void Show(int gpu, const Hardware& hardware) override {
@@ -33,17 +35,18 @@ class SimulatedRig : public Rig {
   }
 
   void RaiseXid(int gpu, int xid, bool by_nvml, bool by_log) override {
-    if (by_log) Log({.pci_address = Address(gpu), .code = xid});
+    if (by_log) Log({{.pci_address = Address(gpu), .code = xid}});
     if (by_nvml) Change([&](Devices& devices) { devices.CountXid(Uuid(gpu), xid, now_); });
   }
 
   void Drain(int gpu) override {
-    Change([&](Devices& devices) { devices.Drain(devices.Find(Uuid(gpu))->number, "why", now_); });
+    Change(
+        [&](Devices& devices) { devices.Drain(devices.Find(Address(gpu))->number, "why", now_); });
   }
 
   void ClearFault(int gpu) override {
     Change([&](Devices& devices) {
-      devices.ClearFault(devices.Find(Uuid(gpu))->number, "root", now_.wall);
+      devices.ClearFault(devices.Find(Address(gpu))->number, "root", now_.wall);
     });
   }
 
@@ -61,14 +64,16 @@ class SimulatedRig : public Rig {
       node_.reset();
       child_ = false;
     }
+    LetGo();
     if (absence == Absence::kReboot) {
+      boot_time_ = now_.wall;
       ++boots_;
       log_.clear();
     }
     if (absence == Absence::kReboot || absence == Absence::kDriverReload) {
       joules_ = {};
       Pass(1s);
-      Log({.kind = KernelEvent::Kind::kDriverLoaded});
+      Log({{.kind = KernelEvent::Kind::kDriverLoaded}});
     }
   }
 
@@ -89,19 +94,74 @@ class SimulatedRig : public Rig {
     for (int gpu = 0, index = 0; gpu < kOrdealGpus; ++gpu) {
       if (hardware_[gpu].unlisted) continue;
       node_->Apply(Report(gpu, index++), now_);
-      node_->Review(now_);
+      Review();
     }
   }
 
   Answer Check(std::optional<int> gpu) override {
     const Devices& devices = node_->devices();
-    const Verdict::Kind kind = Judge(devices, true, gpu ? devices.Find(Uuid(*gpu)) : nullptr).kind;
+    const Gpu* only = gpu ? devices.Find(Address(*gpu)) : nullptr;
+    if (gpu && only == nullptr) return Answer::kCannotTell;
+    const Verdict::Kind kind = Judge(devices, true, only).kind;
     if (kind == Verdict::Kind::kCannotTell) return Answer::kCannotTell;
     return kind == Verdict::Kind::kFit ? Answer::kFit : Answer::kUnfit;
   }
 
+  void SetPersistence(int gpu, bool on) override {
+    persistence_off_[gpu] = !on;
+    if (!child_) LetGo();
+  }
+
+  void SetMig(int gpu, bool on) override { mig_[gpu] = on; }
+
+  void Flood(int gpu) override {
+    std::vector<KernelEvent> records(10'101,
+                                     {.pci_address = Address((gpu + 1) % kOrdealGpus), .code = 13});
+    records.front() = {.pci_address = Address(gpu), .code = 119};
+    Log(std::move(records));
+  }
+
+  void SwapBoard(int gpu) override { ++boards_[gpu]; }
+
+  void Backup() override { backup_ = {node_->devices().Record(), events_}; }
+
+  void Spoil(Mishap mishap) override {
+    unreadable_ = mishap == Mishap::kUnreadable;
+    if (unreadable_) return;
+    std::tie(record_, events_) = mishap == Mishap::kOld ? backup_ : decltype(backup_)();
+    if (mishap == Mishap::kDamaged) record_.loss = "a page was bad";
+  }
+
+  void MakeReadable() override {
+    unreadable_ = false;
+    Change([&](Devices& devices) {
+      devices.SetRecordUnreadable("");
+      devices.Recall(record_, now_.wall);
+    });
+  }
+
+  void ClearAllFaults() override {
+    Change([&](Devices& devices) { devices.ClearAllFaults("root", now_.wall); });
+  }
+
+  std::string RunScript() override {
+    DrainEvidence evidence{Judge(node_->devices(), true), {}, BootId(), boot_time_, now_.wall};
+    if (!unreadable_) evidence.events = events_;
+    const Verdict verdict = ReviewDrain(drain_, evidence);
+    if (verdict.kind == Verdict::Kind::kUnfit && verdict.Line() != drain_.line)
+      drain_ = {verdict.Line(), now_.wall};
+    if (verdict.kind == Verdict::Kind::kFit) {
+      drain_ = {};
+      events_.clear();  // For speed. No later drain refers to them.
+    }
+    return drain_.line;
+  }
+
  private:
-  static std::string Uuid(int gpu) { return "GPU-" + std::to_string(gpu); }
+  std::string Uuid(int gpu) const {
+    return "GPU-" + std::to_string(gpu) + "-" + std::to_string(boards_[gpu]);
+  }
+  std::string BootId() const { return std::to_string(10'000'000 + boots_); }
   static std::string Address(int gpu) { return "0000:0" + std::to_string(gpu) + ":00.0"; }
 
   static PciGpus Bus() {
@@ -116,17 +176,34 @@ class SimulatedRig : public Rig {
   }
 
   void Change(const std::function<void(Devices&)>& change) {
+    Pass(1ms);
     node_->ChangeDevices(change);
-    node_->Review(now_);
+    Review();
+  }
+
+  void Review() {
+    for (Event& event : node_->Review(now_)) {
+      if (event.kind == NameOf(EventKind::kXid)) continue;
+      const auto place = std::ranges::upper_bound(events_, event.time, {}, &Event::time);
+      events_.insert(place, std::move(event));
+    }
+  }
+
+  // gputally is each GPU's last client.
+  void LetGo() {
+    for (int gpu = 0; gpu < kOrdealGpus; ++gpu) {
+      if (persistence_off_[gpu]) joules_[gpu] = 0;
+    }
   }
 
   void Start() {
-    node_.emplace(NodeOptions{
-        .devices = {.boot_id = std::to_string(boots_), .graces = Graces::For(5s, 10s, 30s)}});
+    node_.emplace(
+        NodeOptions{.devices = {.boot_id = BootId(), .graces = Graces::For(5s, 10s, 30s)}});
     std::vector<KernelEvent> backlog = log_;
     for (KernelEvent& record : backlog) record.backlog = true;
     Change([&](Devices& devices) {
-      devices.Recall(record_, now_.wall);
+      devices.SetRecordUnreadable(unreadable_ ? "it is root's" : "");
+      if (!unreadable_) devices.Recall(record_, now_.wall);
       devices.AddKernelEvents(backlog);
     });
   }
@@ -136,11 +213,14 @@ class SimulatedRig : public Rig {
     Change([&](Devices& devices) { devices.Apply(DriverReport{.status = status}); });
   }
 
-  void Log(KernelEvent record) {
-    record.position = {log_.size() + 1,
-                       std::chrono::floor<Duration>(now_.steady.time_since_epoch())};
-    log_.push_back(record);
-    if (node_) Change([&](Devices& devices) { devices.AddKernelEvents({record}); });
+  void Log(std::vector<KernelEvent> records) {
+    Pass(1ms);
+    for (KernelEvent& record : records) {
+      record.position = {log_.size() + 1,
+                         std::chrono::floor<Duration>(now_.steady.time_since_epoch())};
+      log_.push_back(record);
+    }
+    if (node_) Change([&](Devices& devices) { devices.AddKernelEvents(records); });
   }
 
   GpuReport Report(int gpu, int index) {
@@ -157,6 +237,10 @@ class SimulatedRig : public Rig {
     report.readings[Reading::kRemapPending] = hardware.remap_pending;
     report.readings[Reading::kFailingCalls] = hardware.calls_fail ? 4 : 0;
     report.readings[Reading::kThrottledHwThermal] = hardware.hot;
+    report.readings[Reading::kPersistenceEnabled] = !persistence_off_[gpu];
+    report.readings[Reading::kMigEnabled] = mig_[gpu];
+    // Two pairs of GPUs are bridged.
+    if (gpu < 4) report.links[0][Reading::kNvLinkUp] = !mig_[gpu] && !mig_[gpu ^ 1];
     return report;
   }
 
@@ -164,7 +248,15 @@ class SimulatedRig : public Rig {
   std::optional<Node> node_;
   bool child_ = false;
   int boots_ = 0;
+  WallTime boot_time_;
   HealthRecord record_;
+  std::vector<Event> events_;  // The record's, without Xids.
+  std::pair<HealthRecord, std::vector<Event>> backup_;
+  bool unreadable_ = false;
+  SchedulerDrain drain_;
+  std::array<int, kOrdealGpus> boards_{};  // How often each was swapped.
+  std::array<bool, kOrdealGpus> persistence_off_{};
+  std::array<bool, kOrdealGpus> mig_{};
   std::vector<KernelEvent> log_;
   std::array<Hardware, kOrdealGpus> hardware_{};
   std::array<bool, kOrdealGpus> identified_{};

@@ -1,10 +1,10 @@
-#include "model/devices/skip_list.h"
+#include "model/inventory/skip_list.h"
 
 #include <gmock/gmock.h>
 
 #include <optional>
 
-#include "model/devices/pci_address.h"
+#include "model/inventory/pci_address.h"
 
 namespace gputally {
 namespace {
@@ -22,9 +22,9 @@ TEST(SkipList, TellsIndexesAddressesAndUuidsApart) {
   const SkipList list({"01", "3B:00.0", "GPU-AB"});
   EXPECT_TRUE(list.HasIndex(1));
   EXPECT_TRUE(list.HasAddress("00000000:3b:00.0"));
-  EXPECT_TRUE(list.HasUuid("GPU-ab"));
-  EXPECT_FALSE(list.HasIndex(0) || list.HasAddress("") || list.HasUuid("01") ||
-               list.HasUuid("GPU-a"));
+  EXPECT_TRUE(list.HasName("GPU-ab"));
+  EXPECT_FALSE(list.HasIndex(0) || list.HasAddress("") || list.HasName("01") ||
+               list.HasName("GPU-a"));
 }
 
 }  // namespace

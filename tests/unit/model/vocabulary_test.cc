@@ -3,13 +3,15 @@
 
 #include <algorithm>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "base/file.h"
-#include "model/devices/driver_status.h"
-#include "model/devices/event.h"
-#include "model/devices/reason.h"
-#include "model/devices/xid.h"
+#include "model/health/event.h"
+#include "model/health/reason.h"
+#include "model/health/xid.h"
 #include "model/host/source.h"
+#include "model/inventory/driver_status.h"
 
 namespace gputally {
 namespace {
@@ -34,6 +36,15 @@ TEST(Vocabulary, TheManualHasEachTable) {
   ExpectInTheManual("source", kSources);
   ExpectInTheManual("kind", kEventKinds);
   ExpectInTheManual("cause", kXidCauses);
+}
+
+TEST(Vocabulary, TheRunbookHasEachRemedyWordForWord) {
+  std::string runbook = ReadFile(GPUTALLY_SOURCE_DIR "/docs/alerts.md").value_or("");
+  std::ranges::replace(runbook, '\n', ' ');
+  std::vector<std::string_view> remedies = {kRemedyDriver, kRemedyNeverListed};
+  for (const Term<Reason>& reason : kReasons) remedies.push_back(reason.remedy);
+  for (const std::string_view remedy : remedies)
+    EXPECT_TRUE(runbook.find(remedy) != std::string::npos) << "docs/alerts.md lacks: " << remedy;
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "model/devices/xid.h"
+#include "model/health/xid.h"
 
 #include <gtest/gtest.h>
 
@@ -17,6 +17,18 @@ TEST(XidClass, AJobsErrorOrACorrectedOneLeavesTheGpuFit) {
     EXPECT_NE(MeaningOf(xid).cause, XidCause::kHardware) << xid;
     EXPECT_FALSE(MeaningOf(xid).may_be_fatal) << xid;
   }
+}
+
+TEST(XidClass, ADisplayErrorOrTheDriversOwnIsANotice) {
+  for (const int xid : {9, 12, 14, 15, 16, 19, 56, 111, 112, 113, 114, 115, 116, 117, 118}) {
+    EXPECT_EQ(MeaningOf(xid).cause, XidCause::kNotice) << xid;
+    EXPECT_FALSE(MeaningOf(xid).may_be_fatal) << xid;
+  }
+}
+
+TEST(XidClass, NoCodeOfTheCatalogIsAFaultMerelyForBeingUnknown) {
+  for (int xid = 1; xid <= 177; ++xid)
+    EXPECT_NE(MeaningOf(xid).description, MeaningOf(999).description) << xid;
 }
 
 TEST(XidClass, AFaultIsNamedAndAnUnknownCodeIsAFaultToo) {

@@ -160,7 +160,7 @@ class ShownPage : public Browser {
  public:
   explicit ShownPage(const Node& node, const History& history = {})
       : server_({.listen_address = "127.0.0.1:0"},
-                [page = Page(200, Rendered(node, history))](std::string_view) { return page; }) {
+                [page = Page(200, Rendered(node, history))](const HttpRequest&) { return page; }) {
     Open(server_.url() + "/");
   }
 
@@ -243,7 +243,7 @@ TEST(Overview, EveryNameStaysText) {
 TEST(Overview, ComesBackByItselfAfterAStall) {
   REQUIRE_CHROMIUM();
   std::atomic<bool> stalled = true;
-  const HttpServer server({.listen_address = "127.0.0.1:0"}, [&](std::string_view) {
+  const HttpServer server({.listen_address = "127.0.0.1:0"}, [&](const HttpRequest&) {
     return stalled.exchange(false) ? Page(503, RenderOverviewUnavailable())
                                    : Page(200, Rendered(EmptyNode()));
   });
@@ -265,7 +265,7 @@ TEST(Overview, EveryNameFromThePastAndInTheQueueStaysText) {
   const std::vector<UsageSummary::Row> rows = {{text, "", {3600}}, {"ada", text, {3600}}};
   ShownPage page(node, {.usage = UsageSummary{rows, {{"2026-12-25", rows}}},
                         .jobs = {{{.owner = owner}, {{"GPU", "NAME"}, {"0", text}}, {text}}},
-                        .events = {{.kind = text, .text = text, .owners = {owner}}},
+                        .events = {{{.kind = text, .text = text, .owners = {owner}}}},
                         .usage_failure = text});
   page.Evaluate("document.querySelector('details').open = true");
   for (const char* place : {".chip small", "#queue b", "#queue li > bdi", "#usage .note",
@@ -320,7 +320,7 @@ TEST(Overview, ACheckpointIsNotCalledIdle) {
 TEST(Overview, WarnsOfHostMemoryOverItsBudgetAndOfAMissingGpu) {
   Node node = EmptyNode();
   EXPECT_THAT(Rendered(node), Not(HasSubstr("over budget")));
-  node.host().SetCgroupLimit(500 * kGiB);
+  node.host().SetCgroupLimit(500 * kGiB, /*used=*/450 * kGiB);
   node.ChangeDevices([](Devices& devices) {
     devices.SetPciBus(PciGpus{{"1", "2", "3", "4", "5", "6", "7", "8"}}, {});
   });

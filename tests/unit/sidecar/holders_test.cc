@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "base/text.h"
 #include "sidecar/device_names.h"
 #include "unit/sidecar/replies.h"
 
@@ -120,6 +121,7 @@ TEST(Holders, AGpuThatCannotBeToldIsReportedAndNotGuessed) {
         Plugin("nvidia99999999999"), Plugin("")}) {
     const Holders holders = HoldersWith({device});
     EXPECT_THAT(holders.lines, IsEmpty()) << device.id;
+    EXPECT_THAT(holders.unidentified, ElementsAre(testing::Key("unidentified-0")));
     EXPECT_THAT(holders.left_out,
                 ElementsAre(AllOf(HasSubstr("pod nlp/chat-0"), HasSubstr(device.id))));
   }
@@ -136,6 +138,65 @@ TEST(Holders, ANameCannotAddAFieldOrALine) {
     EXPECT_THAT(holders.lines, IsEmpty());
     EXPECT_THAT(holders.left_out, ElementsAre(HasSubstr("no valid name")));
   }
+}
+
+// A pod with a DRA claim of its own on these GPUs.
+Pod Claiming(const std::string& k8s_namespace, const std::string& name, std::string_view gpus) {
+  Pod pod{k8s_namespace, name, {{"main"}}};
+  for (const char gpu : gpus) {
+    pod.containers[0].devices.push_back(
+        {Source::kDra, "gpu.nvidia.com", std::string("gpu-") + gpu, name + "-claim"});
+  }
+  return pod;
+}
+
+struct AdminAccess : testing::Test {
+  // Each GPU's number and the names of the pods that hold it.
+  std::string Held(const std::vector<Pod>& pods) {
+    admin.See(pods);
+    holders = HoldersOf(pods, admin);
+    std::string text;
+    for (const auto& [file, lines] : holders.lines) {
+      text += file.back();
+      for (const std::string& line : lines) text += Split(line, " =").at(3);
+    }
+    return text;
+  }
+
+  AdminClaims admin{{"gpu-operator"}, "gputally/own"};
+  Holders holders;
+};
+
+TEST_F(AdminAccess, AClaimInAnAdminNamespaceOrOfThisPodHoldsNothing) {
+  EXPECT_EQ(Held({Claiming("gpu-operator", "m", "012"), Claiming("gputally", "own", "012"),
+                  Claiming("nlp", "a", "01")}),
+            "0a1a");
+  EXPECT_THAT(holders.left_out, IsEmpty());
+}
+
+TEST_F(AdminAccess, AClaimOnEveryGpuBesideATenantsHoldsNothingFromThenOn) {
+  const Pod monitor = Claiming("monitoring", "m", "012");
+  EXPECT_EQ(Held({monitor, Claiming("nlp", "a", "0"), Claiming("nlp", "b", "1")}), "0a1b");
+  EXPECT_EQ(Held({monitor}), "");
+  EXPECT_EQ(Held({monitor, Claiming("nlp", "c", "012")}), "0c1c2c");
+}
+
+TEST_F(AdminAccess, TheOperatorsPodsAreToldByNameOnlyWhereClaimsOverlap) {
+  EXPECT_EQ(Held({Claiming("ops", "nvidia-dra-validator-x", "0"), Claiming("nlp", "a", "01")}),
+            "0a1a");
+  EXPECT_EQ(Held({Claiming("nlp", "nvidia-dcgm", "0")}), "0nvidia-dcgm");
+}
+
+TEST_F(AdminAccess, TwoLikeClaimsAreNotGuessedAtUnlessTheyAreOneClaimOrShares) {
+  std::vector<Pod> pods = {Claiming("nlp", "a", "0"), Claiming("nlp", "b", "0")};
+  EXPECT_EQ(Held(pods), "");
+  EXPECT_THAT(holders.unidentified, testing::SizeIs(1));
+  EXPECT_THAT(holders.left_out, testing::Each(HasSubstr("--admin-namespaces")));
+  PodDevice& second = pods[1].containers[0].devices[0];
+  second.shared = true;
+  EXPECT_EQ(Held(pods), "0ab");
+  second = pods[0].containers[0].devices[0];
+  EXPECT_EQ(Held(pods), "0ab");
 }
 
 }  // namespace

@@ -53,8 +53,8 @@ TEST_F(JobMapKeeperTest, RenewsTheLinesWhileTheKubeletAnswers) {
   ASSERT_TRUE(keeper.Refresh(kStart + 2s));
   EXPECT_THAT(Names(), Optional(ElementsAre("nvidia0")));
   EXPECT_EQ(Text("nvidia0"),
-            "namespace=nlp pod=a container=main until=1000062\n"
-            "namespace=nlp pod=b container=main until=1000062\n");
+            "namespace=nlp pod=a container=main until=1000062 refresh=2\n"
+            "namespace=nlp pod=b container=main until=1000062 refresh=2\n");
 }
 
 TEST_F(JobMapKeeperTest, APodThatEndsIsGoneAtOnce) {
@@ -79,10 +79,10 @@ TEST_F(JobMapKeeperTest, ARestartedKubeletLosesNothingWhileItLearnsOfItsPods) {
   EXPECT_FALSE(keeper.Refresh(kStart + 10s));
   StartKubelet(PodReply("static", "nvidia2"));
   EXPECT_FALSE(keeper.Refresh(kStart + 20s));
-  EXPECT_EQ(Text("nvidia0"), "namespace=nlp pod=a container=main until=1000060\n");
+  EXPECT_EQ(Text("nvidia0"), "namespace=nlp pod=a container=main until=1000060 refresh=2\n");
   kubelet->Set({.body = Framed(all)});
   EXPECT_TRUE(keeper.Refresh(kStart + 30s));
-  EXPECT_EQ(Text("nvidia0"), "namespace=nlp pod=a container=main until=1000090\n");
+  EXPECT_EQ(Text("nvidia0"), "namespace=nlp pod=a container=main until=1000090 refresh=2\n");
 }
 
 TEST_F(JobMapKeeperTest, TheFolderExistsOnlyWhileAnAnswerCounts) {
@@ -123,7 +123,20 @@ TEST_F(JobMapKeeperTest, WritesThroughNoLink) {
   StartKubelet(PodReply("a", "nvidia0"));
   EXPECT_TRUE(Keeper().Refresh(kStart));
   EXPECT_EQ(ReadFile(other), "kept");
-  EXPECT_EQ(Text("nvidia0"), "namespace=nlp pod=a container=main until=1000060\n");
+  EXPECT_EQ(Text("nvidia0"), "namespace=nlp pod=a container=main until=1000060 refresh=2\n");
+}
+
+TEST_F(JobMapKeeperTest, APodThatComesAfterTheFirstAnswerIsDatedOnce) {
+  StartKubelet(PodReply("a", "nvidia0"));
+  JobMapKeeper keeper = Keeper();
+  ASSERT_TRUE(keeper.Refresh(kStart));
+  kubelet->Set({.body = Framed(PodReply("a", "nvidia0") + PodReply("b", "nvidia1"))});
+  ASSERT_TRUE(keeper.Refresh(kStart));
+  const std::string dated = Text("nvidia1");
+  EXPECT_THAT(dated, testing::ContainsRegex(" since_boot=[0-9]+[.][0-9]+ "));
+  ASSERT_TRUE(keeper.Refresh(kStart));
+  EXPECT_EQ(Text("nvidia1"), dated);
+  EXPECT_THAT(Text("nvidia0"), testing::Not(testing::HasSubstr("since_boot")));
 }
 
 }  // namespace

@@ -68,7 +68,8 @@ TEST(Sidecar, LogsEachTroubleOnceAndLeavesTheMapWhenStopped) {
   EXPECT_THAT(Split(log, "\n"),
               ElementsAre(HasSubstr("gRPC status 14: not yet"), HasSubstr("answers; 1 GPU"),
                           AllOf(HasSubstr("pod nlp/b"), HasSubstr("odd\\x0"))));
-  EXPECT_THAT(ListDirectory(files / "map"), Optional(ElementsAre("gputally-kubelet", "nvidia0")));
+  EXPECT_THAT(ListDirectory(files / "map"),
+              Optional(ElementsAre("gputally-kubelet", "nvidia0", "unidentified-0")));
 }
 
 TEST(Sidecar, AWrongCallIsOneLineAndStatusTwo) {

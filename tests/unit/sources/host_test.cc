@@ -8,8 +8,8 @@
 #include <filesystem>
 
 #include "base/file.h"
+#include "base/proc_stat.h"
 #include "base/unique_fd.h"
-#include "sources/host/proc_stat.h"
 #include "support/temp_dir.h"
 
 namespace gputally {
@@ -131,6 +131,9 @@ class PciBus : public testing::Test {
     sys_.Write(kDevices + address + "/vendor", vendor);
     sys_.Write(kDevices + address + "/class", device_class);
   }
+  void SetDeviceId(const std::string& address, const char* id) {
+    sys_.Write(kDevices + address + "/device", id);
+  }
   void Link(const std::string& name, const char* target) {
     std::filesystem::create_symlink(target, sys_ / (kDevices + name));
   }
@@ -163,6 +166,7 @@ TEST_F(PciBus, CountsOnlyGpusThatTheDriverShouldList) {
 // Two GPUs that NVIDIA's module has taken, with the minors 1 and 0.
 class BoundGpus : public PciBus {
  protected:
+  using Cause = UnusableCard::Cause;
   static constexpr char kFirst[] = "0000:01:00.0";
   static constexpr char kSecond[] = "0000:02:00.0";
 
@@ -180,6 +184,11 @@ class BoundGpus : public PciBus {
   void Exclude(const std::string& uuids) {
     proc_.Write("driver/nvidia/params", "GpuBlacklist: \"\"\nExcludedGpus: \"" + uuids + "\"\n");
   }
+  // The bus with the other GPU withheld for that cause.
+  static PciGpus Only(const std::string& address, Cause cause) {
+    const std::string other = address == kFirst ? kSecond : kFirst;
+    return {{address}, {other}, {}, {kFirst, kSecond}, {{other, {cause, "nvidia"}}}};
+  }
   PciGpus Read() const { return ReadPciGpus(sys(), proc_.path()); }
   const TempDir& proc() const { return proc_; }
 
@@ -193,8 +202,11 @@ TEST_F(BoundGpus, AreExpectedLikeUnboundOnesButNotLikeThoseOfOtherDrivers) {
   Link("0000:04:00.0/driver", "../../drivers/nouveau");
   Add("0000:05:00.0");
   Link("0000:05:00.0/driver", "../../drivers/nvgrace_gpu_vfio_pci");
-  const PciGpus truth{
-      {kFirst, kSecond, "0000:03:00.0"}, {"0000:04:00.0", "0000:05:00.0"}, {"0000:05:00.0"}};
+  const PciGpus truth{.expected = {kFirst, kSecond, "0000:03:00.0"},
+                      .withheld = {"0000:04:00.0", "0000:05:00.0"},
+                      .passed_through = {"0000:05:00.0"},
+                      .driven = {kFirst, kSecond},
+                      .unusable = {{"0000:04:00.0", {Cause::kOtherDriver, "nouveau"}}}};
   EXPECT_EQ(Read(), truth);
   Describe(kFirst);
   Describe(kSecond);
@@ -202,17 +214,43 @@ TEST_F(BoundGpus, AreExpectedLikeUnboundOnesButNotLikeThoseOfOtherDrivers) {
   EXPECT_EQ(ListPciGpus(sys()), truth.expected);
 }
 
+TEST_F(BoundGpus, AnOldCardThatTheLoadedModuleLeftAloneIsNamedAndStillExpected) {
+  for (const auto& [address, id] :
+       {std::pair("0000:03:00.0", "0x128b\n"), {"0000:04:00.0", "0x2330\n"}}) {
+    Add(address);
+    SetDeviceId(address, id);
+  }
+  SetDeviceId(kFirst, "0x1db4\n");
+  EXPECT_THAT(Read().unusable, IsEmpty());
+  Describe(kFirst);
+  Describe(kSecond);
+  EXPECT_THAT(Read().unusable,
+              ElementsAre(testing::Pair("0000:03:00.0", UnusableCard{Cause::kTooOld})));
+  EXPECT_EQ(Read().expected.size(), 4);
+}
+
+TEST_F(BoundGpus, AreAllHiddenInAContainerWithoutNvidiasRuntime) {
+  Describe(kFirst);
+  Describe(kSecond);
+  Exclude("");
+  proc().Write("self/root/dev/null", "");
+  proc().Write("self/mounts", "tmpfs /dev tmpfs rw 0 0\n");
+  const UnusableCard hidden{Cause::kHidden, "nvidia"};
+  EXPECT_THAT(Read().unusable,
+              ElementsAre(testing::Pair(kFirst, hidden), testing::Pair(kSecond, hidden)));
+}
+
 TEST_F(BoundGpus, ThatAContainerHidesAreWithheld) {
   Describe(kSecond);
-  EXPECT_EQ(Read(), (PciGpus{{kSecond}, {kFirst}}));
+  EXPECT_EQ(Read(), Only(kSecond, Cause::kHidden));
 }
 
 TEST_F(BoundGpus, ThatAreExcludedAreWithheld) {
   Describe(kFirst);
   Describe(kSecond, "Yes");
-  EXPECT_EQ(Read(), (PciGpus{{kFirst}, {kSecond}}));
+  EXPECT_EQ(Read(), Only(kFirst, Cause::kExcluded));
   Exclude("GPU-2");
-  EXPECT_EQ(Read(), (PciGpus{{kFirst}, {kSecond}}));
+  EXPECT_EQ(Read(), Only(kFirst, Cause::kExcluded));
 }
 
 // The "Yes" would show if the file were read.

@@ -1,1 +1,1 @@
-gputally_test(store_test . gputally_store PkgConfig::sqlite)
+gputally_test(store_test . gputally_store gputally_sampler PkgConfig::sqlite)

@@ -16,13 +16,30 @@ inline Quarter QuarterAt(WallTime time) { return std::chrono::floor<Quarters>(ti
 // A daemon's way from the GPUs to the store, in simulated time that starts at `start`.
 class Biller {
  public:
-  Biller(const StoreOptions& options, WallTime start) : store(options) {
+  // The node was booted a month before At(0), and its steady clock runs on from Biller to Biller.
+  // Its wall clock is wrong by `clock_error`.
+  Biller(const StoreOptions& options, WallTime start, Duration clock_error = {},
+         const std::string& boot_id = "boot")
+      : node(NodeAt(Time(std::chrono::days(30) + (start - At(0))))), store(options) {
     EXPECT_TRUE(store.Opened());
-    book.Recall(store.usage(), {node.now(), start});
-    node.accounting().StreamBillsTo([this](const Bill& bill) { book.Post(bill); });
-    for (SimulatedGpu* each : {&gpu, &other}) each->wall_offset = start - At(node.now()).wall;
+    SetClockError(clock_error);
+    StoredUsage stored = store.usage();
+    stored.gpus = {gpu.uuid(), other.uuid()};
+    book.Recall(stored);
+    node.accounting().Recall(std::move(stored), boot_id, /*anew=*/false, moment());
+    node.accounting().StreamBillsTo([this](const Bill& bill) { Post(bill); });
   }
 
+  void SetClockError(Duration error) {
+    gpu.wall_offset = other.wall_offset = At(0) - WallTime(std::chrono::days(30)) + error;
+  }
+
+  void Post(const Bill& bill) {
+    book.Follow(node.accounting().TakeNews(bill.reported));
+    book.Post(bill);
+  }
+
+  Moment moment() const { return {gpu.now(), now()}; }
   WallTime now() const { return At(gpu.now()).wall + gpu.wall_offset; }
 
   void Run(int seconds, double ratio, double other_ratio = 0) {
@@ -32,11 +49,18 @@ class Biller {
     }
   }
   void Save() {
-    book.Expire(node.now());
+    book.Follow(node.accounting().TakeNews(node.accounting().Dated(moment())));
     store.SaveUsage(book.Take());
   }
 
-  Node node = NodeWithOwners({.retain = std::chrono::hours(1), .max_series = 2});
+  static Node NodeAt(Time time) {
+    Node fresh = NodeWithOwners(
+        {.retain = std::chrono::hours(1), .max_series = 2, .interval = std::chrono::seconds(1)});
+    fresh.Advance(time);
+    return fresh;
+  }
+
+  Node node;
   SimulatedGpu gpu{node, 0};
   SimulatedGpu other{node, 1};
   UsageBook book;

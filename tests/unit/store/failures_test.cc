@@ -8,6 +8,7 @@
 #include <random>
 
 #include "base/unique_fd.h"
+#include "store/store_client.h"
 #include "unit/store/fixture.h"
 
 namespace gputally {
@@ -112,7 +113,7 @@ TEST_F(SickDisk, AFullDiskIsRetriedUnasked) {
   for (int i = 0; i < 3; ++i) EXPECT_EQ(store.Failure(), failure);
   EXPECT_EQ(store.Events(), std::nullopt);
   Set(Disk::kWorking);
-  EXPECT_TRUE(Eventually([this] { return ReadStoredHealth(directory()) == SampleRecord(); }));
+  EXPECT_TRUE(store.Until([this] { return ReadStoredHealth(directory()) == SampleRecord(); }));
   EXPECT_EQ(store.Failure(), "");
   EXPECT_EQ(store.Events(), SampleEvents());
 }
@@ -123,6 +124,27 @@ TEST_F(SickDisk, FaultsAreRecalledFromAFullDisk) {
   TestStore store({directory()});
   EXPECT_EQ(store.Opened(), SampleRecord());
   EXPECT_THAT(store.Failure(), HasSubstr("No space left"));
+}
+
+TEST_F(SickDisk, AFaultThatCouldNotBeStoredIsMissedAtTheNextStart) {
+  {
+    TestStore store({directory()});
+    ASSERT_EQ(store.Failure(), "");
+    Set(Disk::kFull);
+    EXPECT_NE(store.SaveAndFlush(SampleRecord(), {}), "");
+  }
+  Set(Disk::kWorking);
+  ASSERT_TRUE(StoreThreadsEnd());
+  EXPECT_THAT(TestStore({directory()}).Opened().value().loss, HasSubstr("GPU 3 drained"));
+}
+
+TEST_F(SickDisk, AFloodThatFillsTheQueueLeavesRoomForAFault) {
+  Set(Disk::kFull);
+  TestStore store({directory()});
+  EXPECT_NE(store.SaveAndFlush(std::nullopt, Numbered(10, 60, 100'000)), "");
+  store->Save(std::nullopt, {{.time = At(99), .kind = "fault", .text = std::string(200'000, 'x')}});
+  Set(Disk::kWorking);
+  EXPECT_EQ(store.Events().value().back().kind, "fault");
 }
 
 TEST_F(SickDisk, EventsThatOverflowTheQueueAreCounted) {
@@ -141,28 +163,58 @@ TEST_F(SickDisk, EventsThatOverflowTheQueueAreCounted) {
 }
 
 TEST_F(SickDisk, NoCallerWaitsForABlockedDisk) {
-  std::atomic<int> answers = 0;
-  std::function<void()> check;
-  std::future<void> waiting_check;
   {
-    TestStore store({directory()});
-    ASSERT_EQ(store.Failure(), "");
-    check = store->Check();
+    TestStore store({directory()}, /*timeout=*/std::chrono::milliseconds(50));
+    ASSERT_TRUE(Eventually([&] { return store.Failure().empty(); }));
     Set(Disk::kBlocked);
-    store->Save(SampleRecord(), {});
-    ASSERT_TRUE(Eventually(HoldsAWrite));
-    waiting_check = std::async(std::launch::async, check);
-    store->Save(std::nullopt, SampleEvents());
-    for (int i = 0; i < 1000; ++i) store->Flush([&](const std::string&) { ++answers; });
+    store->Save(SampleRecord(), SampleEvents());
+    ASSERT_TRUE(store.Until(HoldsAWrite));
+    int answers = 0;
+    for (int i = 0; i < 1000; ++i) store->AfterWriting([&](const std::string&) { ++answers; });
     EXPECT_EQ(store.Flush(), "the disk does not answer");
+    EXPECT_EQ(answers, 1000);
   }
-  const int answers_at_close = answers;
-  EXPECT_THAT(check, ThrowsMessage<std::runtime_error>("the store is closed"));
   Set(Disk::kWorking);
-  EXPECT_THROW(waiting_check.get(), std::runtime_error);
   ASSERT_TRUE(StoreThreadsEnd());
-  EXPECT_EQ(answers, answers_at_close);
   EXPECT_EQ(ReadStoredEvents(directory(), {}), SampleEvents());
+}
+
+TEST_F(SickDisk, ADrainWaitsForADiskThatIsOnlySlow) {
+  using std::chrono::seconds;
+  Node node;
+  TestLoop loop({node.now(), At(0)});
+  StoreClient client(loop, node, {{directory()}, seconds(5), seconds(30), seconds(30)}, [] {});
+  ASSERT_TRUE(loop.Until([&] { return node.host().record().has_value(); }));
+  Set(Disk::kBlocked);
+  client.Take(SampleEvents());
+  std::optional<std::string> failure;
+  client.AfterSavingEventsPatiently([&](const std::string& why) { failure = why; });
+  ASSERT_TRUE(loop.Until(HoldsAWrite));
+  for (int i = 0; i < 10; ++i) loop.Advance(seconds(1));
+  EXPECT_EQ(failure, std::nullopt);
+  Set(Disk::kWorking);
+  EXPECT_TRUE(loop.Until([&] { return failure.has_value(); }));
+  EXPECT_EQ(failure, "");
+}
+
+TEST_F(SickDisk, ADaemonAnswersFromMemoryThoughItsDiskWasNeverWritable) {
+  using std::chrono::seconds;
+  Set(Disk::kFull);
+  Node node;
+  TestLoop loop({node.now(), At(0)});
+  StoreClient client(loop, node, {{directory()}, seconds(5), seconds(30), seconds(30)}, [] {});
+  ASSERT_TRUE(loop.Until([&] { return client.RefusesWrites(); }));
+  client.Take(SampleEvents());
+  std::vector<Event> events;
+  std::optional<std::string> failure;
+  client.ReadWithUnsaved(
+      [&](sqlite::Connection& stored, bool is_current) {
+        if (is_current) events = SelectEvents(stored, AllEvents());
+      },
+      [&](const std::string& why) { failure = why; }, StoreClient::Lane::kLocal);
+  ASSERT_TRUE(loop.Until([&] { return failure.has_value(); }));
+  EXPECT_EQ(failure, "");
+  EXPECT_EQ(events, SampleEvents());
 }
 
 class DamagedStore : public StoreTest {
@@ -179,35 +231,49 @@ class DamagedStore : public StoreTest {
 };
 
 TEST_F(DamagedStore, IsSetAsideWholeAtTheStart) {
-  const std::function<void()> damages[] = {
-      [this] {
-        temp().Write("state/gputally.db", "no database, but long enough to be taken for one");
-      },
-      [this] { Overwrite(0, 100); },
-      [this] { Overwrite(100, 3000); },
-      [this] { OverwriteTable("faults"); },
-      [this] { fs::resize_file(database(), 5000); },
-      [this] { Sql("DROP TABLE faults", /*leave_in_log=*/true); },
-      [this] { Sql("PRAGMA user_version = 0"); },
-      [this] {
-        Sql("DELETE FROM events", /*leave_in_log=*/true);
-        fs::resize_file(database(), 0);
-      }};
+  struct Case {
+    std::function<void()> damage;
+    bool loses_faults = false;
+    bool loses_events = false;
+  };
+  const Case cases[] = {{[this] {
+                           temp().Write("state/gputally.db",
+                                        "no database, but long enough to be taken for one");
+                         },
+                         true, true},
+                        {[this] { Overwrite(0, 100); }},
+                        {[this] { Overwrite(100, 3000); }},
+                        {[this] { OverwriteTable("faults"); }, true},
+                        {[this] { fs::resize_file(database(), 5000); }, true, true},
+                        {[this] { Sql("DROP TABLE faults", /*leave_in_log=*/true); }, true},
+                        {[this] { Sql("PRAGMA user_version = 0"); }},
+                        {[this] {
+                           Sql("DELETE FROM events", /*leave_in_log=*/true);
+                           fs::resize_file(database(), 0);
+                         },
+                         true, true}};
   int count = 0;
-  for (const auto& damage : damages) {
+  for (const Case& each : cases) {
     const std::string aside = "gputally.db.damaged-" + std::to_string(++count);
     SCOPED_TRACE(aside);
     Fill();
-    damage();
+    Sql("DELETE FROM event_owners WHERE event_id > 2; DELETE FROM events WHERE id > 2");
+    each.damage();
     auto before = Files();
     EXPECT_THAT([this] { ReadStoredHealth(directory()); },
                 ThrowsMessage<std::runtime_error>(HasSubstr("cannot read " + database())));
-    const std::string log = LogOf([this] {
+    const std::string log = LogOf([&] {
       TestStore store({directory()});
-      EXPECT_EQ(store.Opened(), HealthRecord());
-      EXPECT_THAT(store.Events(), Optional(IsEmpty()));
+      const HealthRecord record = store.Opened().value();
+      if (each.loses_faults) {
+        EXPECT_THAT(record.loss, HasSubstr("GPU 3 drained, GPU 3 xid 119"));
+      } else {
+        EXPECT_EQ(record, SampleRecord());
+      }
+      EXPECT_EQ(store.Events(), each.loses_events ? std::vector<Event>() : SampleEvents());
     });
-    EXPECT_THAT(log, AllOf(HasSubstr(aside), HasSubstr("without its faults, drains")));
+    EXPECT_THAT(log, HasSubstr(aside));
+    EXPECT_EQ(log.find("clear-fault all") != std::string::npos, each.loses_faults);
     auto after = Files();
     EXPECT_TRUE(after[aside] == before["gputally.db"]);
     EXPECT_TRUE(after[aside + "-wal"] == before["gputally.db-wal"]);

@@ -6,15 +6,18 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <future>
 #include <map>
 
 #include "base/file.h"
+#include "model/health/problem_list.h"
+#include "store/directory.h"
 #include "store/reader.h"
 #include "store/sqlite.h"
 #include "store/store.h"
+#include "store/tables.h"
 #include "support/eventually.h"
 #include "support/temp_dir.h"
+#include "support/test_loop.h"
 
 namespace gputally {
 
@@ -25,7 +28,7 @@ inline WallTime At(int64_t microseconds) {
          Duration(microseconds);
 }
 
-// The values of samples/schema-1.db, which therefore never change. Each field is set in one, and
+// The values of samples/schema-2.db, which therefore never change. Each field is set in one, and
 // each optional field is also missing in one.
 inline HealthRecord SampleRecord() {
   return {.boot_id = "0f4c1a52-7c1e-4b7a-9d55-3e0a6f1b2c84",
@@ -41,6 +44,28 @@ inline HealthRecord SampleRecord() {
                     .faults = {{Reason::kXid, 119, "GSP timeout", At(2)},
                                {Reason::kDrained, 0, "fan r\u00e9pair", At(3)}}},
                    {.number = 0, .uuid = "GPU-a", .faults = {{Reason::kMissing, 0, "", At(4)}}}}};
+}
+
+// What the sample of schema 2 opens as. It has no boards, so their history comes from its events.
+inline HealthRecord MigratedSampleRecord() {
+  HealthRecord record = SampleRecord();
+  const Fault fault{Reason::kXid, 119, "", At(2)};
+  record.boards.Put({.uuid = "GPU-c",
+                     .name = "NVIDIA H200",
+                     .pci_address = "0000:3b:00.0",
+                     .gpu = 3,
+                     .first_seen = At(2),
+                     .last_seen = At(2),
+                     .faults = {{At(2), TitleOf(fault), Explain(fault)}}});
+  return record;
+}
+
+inline std::optional<std::vector<Event>> ReadStoredEvents(const std::string& directory,
+                                                          const EventQuery& query) {
+  std::optional<std::vector<Event>> events;
+  ReadStored(directory,
+             [&](sqlite::Connection& database) { events = SelectEvents(database, query); });
+  return events;
 }
 
 inline std::vector<Event> SampleEvents() {
@@ -71,67 +96,67 @@ inline std::vector<Event> Numbered(int first, int count, size_t text_bytes = 0) 
   return events;
 }
 
-// A Store whose answers are waited for.
+// A Store with a loop of its own, which runs while an answer is waited for.
 class TestStore {
  public:
-  explicit TestStore(StoreOptions options)
-      : store_(std::move(options), [this](StoreContents contents) {
-          usage_ = std::move(contents.usage);
-          opened_.set_value(std::move(contents.health));
-        }) {}
+  explicit TestStore(StoreOptions options, Duration timeout = kPatience)
+      : store_(
+            loop_, std::move(options), {timeout, kPatience, std::chrono::seconds(1)},
+            [this](StoreContents contents) { contents_ = std::move(contents); },
+            [](const std::string&) {}) {}
+  TestStore(const TestStore&) = delete;
+  TestStore& operator=(const TestStore&) = delete;
+  ~TestStore() {
+    store_.Close();
+    Failure();
+  }
 
   Store* operator->() { return &store_; }
+  bool Until(const std::function<bool()>& condition) { return RunLoopUntil(loop_, condition); }
 
-  bool IsOpen() const { return record_.wait_for(Duration(0)) == std::future_status::ready; }
-  std::optional<HealthRecord> Opened() const {
-    if (record_.wait_for(kPatience) != std::future_status::ready) return std::nullopt;
-    return record_.get();
+  bool IsOpen() const { return contents_.has_value(); }
+  std::optional<HealthRecord> Opened() {
+    return Until([this] { return IsOpen(); }) ? std::optional(contents_->health) : std::nullopt;
   }
-
   // Only after Opened.
-  const StoredUsage& usage() const { return usage_; }
-  bool SaveUsage(UsageBatch batch, Durability durability = Durability::kCommitted) {
-    return Await<bool>(
-        [&](const auto& done) { store_.SaveUsage(std::move(batch), durability, done); });
+  const StoreContents& contents() const { return *contents_; }
+  const StoredUsage& usage() const { return contents_->usage; }
+
+  bool SaveUsage(UsageBatch batch, bool pending = false) {
+    const auto done = std::make_shared<bool>();
+    store_.SaveUsage({std::move(batch), pending}, [done] { *done = true; });
+    return Until([&] { return *done; });
   }
 
+  // Why what was given so far is not on the disk, or "".
   std::string Flush() {
-    return Await<std::string>([this](const auto& done) { store_.Flush(done); });
+    const auto failure = std::make_shared<std::optional<std::string>>();
+    store_.AfterWriting([failure](const std::string& why) { *failure = why; });
+    return Until([&] { return failure->has_value(); }) ? **failure : "no answer";
   }
   std::string SaveAndFlush(std::optional<HealthRecord> record, std::vector<Event> events) {
     store_.Save(std::move(record), std::move(events));
     return Flush();
   }
-  std::optional<std::vector<Event>> Events(const EventQuery& query = AllEvents()) {
-    return Await<std::optional<std::vector<Event>>>(
-        [&](const auto& done) { store_.Events(query, done); });
+  // The same after a check of the database.
+  std::string Failure() {
+    store_.Check();
+    return Flush();
   }
-  // What Check throws, or "".
-  std::string Failure() const {
-    try {
-      store_.Check()();
-    } catch (const std::runtime_error& error) {
-      return error.what();
-    }
-    return "";
+
+  std::optional<std::vector<Event>> Events(const EventQuery& query = AllEvents()) {
+    if (!Failure().empty()) return std::nullopt;
+    sqlite::Connection database = OpenBesideWriter(contents_->directory);
+    return SelectEvents(database, query);
   }
 
  private:
-  template <typename Answer, typename Ask>
-  static Answer Await(const Ask& ask) {
-    const auto promise = std::make_shared<std::promise<Answer>>();
-    std::future<Answer> future = promise->get_future();
-    ask([promise](Answer answer) { promise->set_value(std::move(answer)); });
-    return future.get();
-  }
-
-  StoredUsage usage_;
-  std::promise<HealthRecord> opened_;
-  std::shared_future<HealthRecord> record_ = opened_.get_future();
+  EventLoop loop_;
+  std::optional<StoreContents> contents_;
   Store store_;
 };
 
-// On a slow disk, the thread outlasts the second that ~Store waits.
+// A store's thread ends by itself, after the store.
 inline bool StoreThreadsEnd() {
   return Eventually([] {
     const std::vector<std::string> tasks = ListDirectory("/proc/self/task").value();

@@ -31,16 +31,17 @@ TEST_F(StoreTest, GivesBackWhatWasSavedBeforeARestart) {
   EXPECT_EQ(store.Events(), SampleEvents());
 }
 
-TEST_F(StoreTest, OpensTheSampleOfSchemaOne) {
+TEST_F(StoreTest, ReadsSchemaTwoAsItIsAndThenMigratesIt) {
   fs::create_directory(directory());
-  fs::copy_file(GPUTALLY_SOURCE_DIR "/tests/unit/store/samples/schema-1.db", database());
-  EXPECT_EQ(ReadStoredHealth(directory()), SampleRecord());
+  fs::copy_file(GPUTALLY_SOURCE_DIR "/tests/unit/store/samples/schema-2.db", database());
+  EXPECT_EQ(ReadStoredHealth(directory()), MigratedSampleRecord());
   EXPECT_EQ(ReadStoredEvents(directory(), {}), SampleEvents());
+
   TestStore store({directory()});
-  EXPECT_EQ(store.Opened(), SampleRecord());
+  EXPECT_EQ(store.Opened(), MigratedSampleRecord());
   EXPECT_EQ(store.Events(), SampleEvents());
   EXPECT_EQ(store.SaveAndFlush(HealthRecord(), Numbered(10, 1)), "");
-  store.SaveUsage({});
+  EXPECT_TRUE(store.SaveUsage({}, /*pending=*/true));
 }
 
 TEST_F(StoreTest, TextStaysText) {
@@ -99,6 +100,7 @@ TEST_F(StoreTest, DropsOldEventsButNoFault) {
   ASSERT_TRUE(store.Opened());
   const HealthRecord record = {.gpus = {{.faults = {{Reason::kDrained, 0, "", now - 25h}}}}};
   store->Save(record, {recent, {.time = now - 25h, .kind = "xid", .owners = {{.user = "ada"}}}});
+  store.SaveUsage({.clock = ClockState{.last = {.wall = now}}});
   EXPECT_THAT(store.Events(), Optional(ElementsAre(recent)));
   EXPECT_EQ(ReadStoredHealth(directory()), record);
   EXPECT_EQ(sqlite::Connection(database(), "mode=ro").Number("SELECT count(*) FROM event_owners"),
@@ -106,19 +108,28 @@ TEST_F(StoreTest, DropsOldEventsButNoFault) {
 }
 
 TEST_F(StoreTest, DropsTheOldestEventsToStayWithinItsSize) {
-  constexpr size_t kMaxBytes = 256U << 10U;
+  constexpr size_t kMaxBytes = 268U << 10U;  // Each table and index takes 4 KiB of it when empty.
   const std::string log = LogOf([this] {
     TestStore store({.directory = directory(), .max_bytes = kMaxBytes});
     ASSERT_TRUE(store.Opened());
     EXPECT_EQ(store.SaveAndFlush(SampleRecord(), Numbered(0, 1000, 500)), "");
   });
-  EXPECT_THAT(log, HasSubstr("outgrew state.max_size (256 KiB)"));
+  EXPECT_THAT(log, HasSubstr("outgrew state.max_size (268 KiB)"));
   EXPECT_LE(fs::file_size(database()), kMaxBytes);
   const std::vector<Event> kept = ReadStoredEvents(directory(), {}).value();
   const int count = static_cast<int>(kept.size());
   EXPECT_GT(count, 200);
   EXPECT_EQ(kept, Numbered(1000 - count, count, 500));
   EXPECT_EQ(ReadStoredHealth(directory()), SampleRecord());
+}
+
+TEST_F(StoreTest, AFloodThatOutgrowsItsSizeCrowdsOutOnlyItself) {
+  std::vector<Event> events = SampleEvents();
+  for (Event& event : Numbered(10, 2000, 500)) events.emplace_back(std::move(event)).code = 13;
+  TestStore store({.directory = directory(), .max_bytes = 256U << 10U});
+  EXPECT_EQ(store.SaveAndFlush(std::nullopt, events), "");
+  EXPECT_LT(store.Events().value().size(), 1000);
+  EXPECT_EQ(store.Events({.until = At(9)}), SampleEvents());
 }
 
 TEST_F(StoreTest, ReadingMakesAndChangesNothing) {
@@ -130,7 +141,8 @@ TEST_F(StoreTest, ReadingMakesAndChangesNothing) {
   EXPECT_TRUE(fs::is_empty(temp().path()));
   Fill();
   auto before = Files();
-  EXPECT_THAT(before, ElementsAre(Key("gputally.db"), Key("gputally.lock")));
+  EXPECT_THAT(before, ElementsAre(Key("gputally.db"), Key("gputally.db-faults"),
+                                  Key("gputally.lock"), Key("gputally.progress")));
   EXPECT_EQ(ReadStoredHealth(directory()), SampleRecord());
   EXPECT_TRUE(Files() == before);
 
@@ -190,7 +202,7 @@ TEST_F(UnprivilegedStore, FallsBackToTheUsersDirectory) {
   AsUser([this] {
     EXPECT_THAT(LogOf([this] { Fill(); }),
                 HasSubstr("keeping state in " + home() + "/.local/state/gputally\n"));
-    EXPECT_EQ(ReadStoredHealth(directory()), SampleRecord());
+    EXPECT_EQ(ReadStoredHealth(DirectoryForReading(directory())), SampleRecord());
     setenv("XDG_STATE_HOME", home().c_str(), 1);
     EXPECT_EQ(TestStore({directory()}).Failure(), "");
     EXPECT_TRUE(fs::exists(home() + "/gputally/gputally.db"));
@@ -210,8 +222,9 @@ TEST_F(UnprivilegedStore, NamesBothDirectoriesIfNeitherCanBeWritten) {
 TEST_F(UnprivilegedStore, SaysThatItLeavesAnotherUsersDatabaseAlone) {
   Fill();
   AsUser([this] {
-    EXPECT_THAT(LogOf([this] { EXPECT_EQ(TestStore({directory()}).Opened(), HealthRecord()); }),
-                HasSubstr("has another user's database"));
+    TestStore store({directory()});
+    ASSERT_EQ(store.Opened(), HealthRecord());
+    EXPECT_THAT(store.contents().other_record, HasSubstr("has another user's database"));
   });
 }
 

@@ -86,12 +86,12 @@ TEST_F(UsageTest, AStallInAPeriodWithNoBusySampleIsStillTheHolders) {
   biller.node.accounting().StreamBillsTo([&](Bill bill) {
     bill.devices[kWholeGpu].observed = 0;
     bill.devices[kWholeGpu].stalled = 1;
-    biller.book.Post(bill);
+    biller.Post(bill);
   });
   biller.gpu.Host({ProcessOf(1, kAda)});
   biller.Run(10, 0);
   biller.Save();
-  EXPECT_NEAR(ReceiptOf({.user = "ada"}).value().uses.begin()->second.stalled, 10, 1e-6);
+  EXPECT_NEAR(ReceiptOf({.user = "ada"}).value().gpus.front().use.stalled, 10, 1e-6);
 }
 
 TEST_F(UsageTest, AJobThatEndedDuringARestartIsClosedWhereItWasLastSeen) {
@@ -125,7 +125,7 @@ TEST_F(UsageTest, AUsersSeparateRunsAreSeparateJobsAndTheReceiptIsOfTheLatest) {
   EXPECT_EQ(Lines(ReportBy({"user"})).back(), "ada 100 50 10000 2");
   const Receipt receipt = ReceiptOf({.user = "ada"}).value();
   EXPECT_EQ(receipt.job.end - receipt.job.start, 20s);
-  EXPECT_EQ(receipt.uses.size(), 2U);
+  EXPECT_EQ(receipt.gpus.size(), 2U);
   EXPECT_FALSE(ReceiptOf({.user = "bob"}));
 }
 
@@ -149,7 +149,7 @@ TEST_F(UsageTest, APodIsAllItsUsersFromItsGrantAndItsNamesakeIsAnother) {
   biller.Run(7, 0);
   biller.Save();
   EXPECT_EQ(ReportBy({"pod"}).rows.back().jobs, 2);
-  EXPECT_NEAR(ReceiptOf({"nlp/chat-0"})->uses.begin()->second.present, 7, 1e-6);
+  EXPECT_NEAR(ReceiptOf({"nlp/chat-0"})->gpus.front().use.present, 7, 1e-6);
 }
 
 TEST_F(UsageTest, AJobIsOneFromItsSluidToItsNumberAndThroughItsSteps) {
@@ -227,15 +227,15 @@ TEST_F(UsageTest, AReceiptHasEachGpusFiguresAndTheFaultsOfItsTime) {
   EXPECT_EQ(receipt.job.end, At(0) + 40s);
   EXPECT_FALSE(receipt.job.running);
   EXPECT_THAT(receipt.events, ElementsAre(xid(At(0) + 15s, "GPU-1")));
-  const DeviceUse& used = receipt.uses.begin()->second;
+  const DeviceUse& used = receipt.gpus.front().use;
   EXPECT_NEAR(used.present, 30, 1e-6);
-  EXPECT_NEAR(used.amounts.held, 25, 1e-6);
+  EXPECT_NEAR(used.amounts.held, 30, 1e-6);  // Bob only took the GPU.
   EXPECT_NEAR(used.amounts.busy, 25, 1e-6);
   EXPECT_NEAR(used.estimated, 5, 1e-6);
   EXPECT_NEAR(used.throttled, 1, 1e-6);
   EXPECT_NEAR(used.sm_active / used.profiled, 0.8, 1e-6);
   EXPECT_EQ(used.peak_memory, 10'000);
-  EXPECT_FALSE(receipt.uses.rbegin()->second.had_process);
+  EXPECT_FALSE(receipt.gpus.back().use.had_process);
   EXPECT_FALSE(ReceiptOf({"50"}));
 }
 
@@ -255,7 +255,7 @@ TEST_F(UsageTest, ActivityThatIsReadLateGoesToThoseWhoWereThere) {
   biller.gpu.processes = {};
   report_activity(15, 12);
   biller.Save();
-  const DeviceUse use = ReceiptOf({.user = "ada"}).value().uses.begin()->second;
+  const DeviceUse use = ReceiptOf({.user = "ada"}).value().gpus.front().use;
   EXPECT_NEAR(use.present, 15, 1e-6);
   EXPECT_NEAR(use.profiled, 15, 1e-6);
   EXPECT_NEAR(use.sm_active, 12, 1e-6);
@@ -281,7 +281,9 @@ TEST_F(UsageTest, OldUsageGoesWithItsJobsAndTheReportSaysSo) {
   const WallTime now = QuarterAt(std::chrono::floor<Duration>(std::chrono::system_clock::now()));
   TestStore store({directory(), days(10)});
   store.SaveUsage(OneJob(1, now - days(12)));
-  store.SaveUsage(OneJob(2, now - days(9), kBob));
+  UsageBatch later = OneJob(2, now - days(9), kBob);
+  later.clock = ClockState{.last = {.wall = now}};
+  store.SaveUsage(std::move(later));
   const Report report = ReportBy({"user"}, {QuarterAt(now - days(14)), QuarterAt(now)}, now);
   EXPECT_THAT(Lines(report), ElementsAre("bob 60 0 0 1"));
   EXPECT_NEAR(report.dropped_seconds, Seconds(days(3)), 1);
@@ -351,7 +353,7 @@ TEST_F(UsageTest, OpensTheSampleOfSchemaTwo) {
   std::filesystem::copy_file(GPUTALLY_SOURCE_DIR "/tests/unit/store/samples/schema-2.db",
                              database());
   TestStore store({directory()});
-  EXPECT_EQ(store.Opened(), SampleRecord());
+  EXPECT_EQ(store.Opened(), MigratedSampleRecord());
   EXPECT_EQ(store.Events(), SampleEvents());
   EXPECT_EQ(store.usage().totals.at({"zoe", "physics", "nlp", "1g.10gb"}).amounts,
             (Amounts{1.5, 2.5, 3.5}));
@@ -362,11 +364,15 @@ TEST_F(UsageTest, OpensTheSampleOfSchemaTwo) {
   EXPECT_EQ(receipt.job.owner,
             (Owner{"zoe", "501", "nlp", "chat-0", "main", "a.service", "physics", "500_1"}));
   EXPECT_EQ(receipt.job.stopped_seconds, 14);
-  const DeviceUse& use = receipt.uses.begin()->second;
-  EXPECT_THAT((std::vector{use.present, use.observed, use.estimated, use.throttled, use.stalled,
-                           use.profiled, use.sm_active, use.tensor_active, *use.peak_memory,
-                           *use.total_memory}),
-              ElementsAre(4, 5, 6, 7, 8, 9, 10, 11, 12, 13));
+  // A receipt shows no part of a time as longer than the whole.
+  const DeviceUse& use = receipt.gpus.front().use;
+  EXPECT_THAT((std::vector{use.present, use.estimated, use.sm_active, use.tensor_active,
+                           *use.peak_memory, *use.total_memory}),
+              ElementsAre(4, 6, 10, 11, 12, 13));
+  EXPECT_EQ(OpenBesideWriter(directory())
+                .Number("SELECT count(*) FROM job_devices WHERE (observed_seconds, "
+                        "throttled_seconds, stalled_seconds, profiled_seconds) = (5, 7, 8, 9)"),
+            1);
 }
 
 }  // namespace

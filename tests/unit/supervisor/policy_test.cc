@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "supervisor/child_policy.h"
-#include "supervisor/quarantine.h"
 
 namespace gputally {
 namespace {

@@ -36,6 +36,8 @@ TEST(Wire, AGpuReportComesBackTheSame) {
   for (const Reading reading : Readings::Keys())
     report.readings[reading] = static_cast<int>(reading) / 3.0;
   report.readings[Reading::kPower].reset();
+  report.failed[Reading::kPower] = true;
+  report.xid_failure = "";
   report.links[17] = report.readings;
   report.instances = {{{1, {"MIG-1", "1g.10gb", report.readings}}}};
 
@@ -45,6 +47,9 @@ TEST(Wire, AGpuReportComesBackTheSame) {
     EXPECT_EQ(back.links.at(17)[reading], report.readings[reading]);
     EXPECT_EQ(back.instances->at(1).readings[reading], report.readings[reading]);
   }
+  EXPECT_TRUE(back.failed[Reading::kPower] && !back.failed[Reading::kFanSpeed]);
+  EXPECT_EQ(back.xid_failure, "");
+  EXPECT_EQ(back.gpm_failure, std::nullopt);
   EXPECT_EQ(back.identity.vbios, "vbios");
   EXPECT_EQ(back.condition, GpuCondition::kAsleep);
   EXPECT_EQ(back.energy->read_at, Time(5s));

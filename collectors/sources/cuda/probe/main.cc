@@ -12,87 +12,125 @@
 //   maxGridSize.x 2147483647
 //   clockRate 1980000
 //   error cudaErrorUnknown
+//   obstacle cannot open /dev/nvidia-uvm: Permission denied
+//   filtered
 //   end
 //
 // A device's lines follow its `device` line, and any of them may be missing. `error` is there only
-// if cudart failed; devices that it could read are still listed.
+// if CUDA failed; devices that it could read are still listed. After it, `obstacle` names a
+// device file that this process cannot open, and `filtered` says that its system calls are
+// filtered. Either may be the cause, and neither need affect a job.
 
-#include <cuda_runtime_api.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <cstddef>
 #include <cstdio>
+#include <cstring>
+#include <initializer_list>
+#include <utility>
+
+#include "../driver.h"
 
 namespace gputally {
 namespace {
 
-void Print(const char* key, int value) { std::printf("%s %d\n", key, value); }
-void Print(const char* key, size_t value) { std::printf("%s %zu\n", key, value); }
+using enum cuda::Attribute;
 
-void PrintAxes(const char* key, const int (&values)[3]) {
-  for (int axis = 0; axis < 3; ++axis) std::printf("%s.%c %d\n", key, "xyz"[axis], values[axis]);
-}
+// cudart fills cudaDeviceProp from these.
+constexpr std::pair<const char*, cuda::Attribute> kProperties[] = {
+    {"major", kMajor},
+    {"minor", kMinor},
+    {"sharedMemPerBlock", kSharedMemoryPerBlock},
+    {"regsPerBlock", kRegistersPerBlock},
+    {"warpSize", kWarpSize},
+    {"memPitch", kMaxPitch},
+    {"maxThreadsPerBlock", kMaxThreadsPerBlock},
+    {"maxThreadsDim.x", kMaxBlockX},
+    {"maxThreadsDim.y", kMaxBlockY},
+    {"maxThreadsDim.z", kMaxBlockZ},
+    {"maxGridSize.x", kMaxGridX},
+    {"maxGridSize.y", kMaxGridY},
+    {"maxGridSize.z", kMaxGridZ},
+    {"totalConstMem", kConstantMemory},
+    {"textureAlignment", kTextureAlignment},
+    {"multiProcessorCount", kMultiprocessors},
+    {"unifiedAddressing", kUnifiedAddressing},
+    {"l2CacheSize", kL2Cache},
+    {"memoryBusWidth", kMemoryBusBits},
+    {"maxThreadsPerMultiProcessor", kMaxThreadsPerMultiprocessor},
+    {"clockRate", kClockKilohertz},
+    {"memoryClockRate", kMemoryClockKilohertz},
+    {"deviceOverlap", kOverlap},
+    {"kernelExecTimeoutEnabled", kKernelTimeout},
+};
 
-void PrintAttribute(const char* key, cudaDeviceAttr attribute, int ordinal) {
-  int value = 0;
-  if (cudaDeviceGetAttribute(&value, attribute, ordinal) == cudaSuccess) Print(key, value);
-}
-
-void PrintIdentity(const cudaDeviceProp& device) {
+void PrintIdentity(const cuda::Uuid& uuid, const char (&name)[256]) {
   std::printf("device GPU");
-  for (size_t i = 0; i < sizeof(device.uuid.bytes); ++i) {
+  for (size_t i = 0; i < sizeof(uuid.bytes); ++i) {
     const bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
-    std::printf("%s%02x", starts_group ? "-" : "",
-                static_cast<unsigned char>(device.uuid.bytes[i]));
+    std::printf("%s%02x", starts_group ? "-" : "", uuid.bytes[i]);
   }
   std::printf("\nname ");
-  for (const char c : device.name) {
+  for (const char c : name) {
     if (c == '\0') break;
     std::putchar(c == '\n' ? ' ' : c);
   }
   std::putchar('\n');
 }
 
-cudaError_t PrintDevice(int ordinal) {
-  cudaDeviceProp device{};
-  const cudaError_t error = cudaGetDeviceProperties(&device, ordinal);
-  if (error != cudaSuccess) return error;
+cuda::Result PrintDevice(const cuda::Driver& driver, int ordinal) {
+  cuda::Device device = 0;
+  cuda::Uuid uuid{};
+  char name[256] = {};
+  size_t memory = 0;
+  cuda::Result error = driver.DeviceGet(&device, ordinal);
+  if (error == cuda::kSuccess) error = driver.DeviceGetUuid(&uuid, device);
+  if (error == cuda::kSuccess) error = driver.DeviceGetName(name, sizeof name, device);
+  if (error == cuda::kSuccess) error = driver.DeviceTotalMem_v2(&memory, device);
+  if (error != cuda::kSuccess) return error;
 
-  PrintIdentity(device);
-  Print("major", device.major);
-  Print("minor", device.minor);
-  Print("totalGlobalMem", device.totalGlobalMem);
-  Print("sharedMemPerBlock", device.sharedMemPerBlock);
-  Print("regsPerBlock", device.regsPerBlock);
-  Print("warpSize", device.warpSize);
-  Print("memPitch", device.memPitch);
-  Print("maxThreadsPerBlock", device.maxThreadsPerBlock);
-  PrintAxes("maxThreadsDim", device.maxThreadsDim);
-  PrintAxes("maxGridSize", device.maxGridSize);
-  Print("totalConstMem", device.totalConstMem);
-  Print("textureAlignment", device.textureAlignment);
-  Print("multiProcessorCount", device.multiProcessorCount);
-  Print("unifiedAddressing", device.unifiedAddressing);
-  Print("l2CacheSize", device.l2CacheSize);
-  Print("memoryBusWidth", device.memoryBusWidth);
-  Print("maxThreadsPerMultiProcessor", device.maxThreadsPerMultiProcessor);
-  // CUDA 13 took these four out of cudaDeviceProp.
-  PrintAttribute("clockRate", cudaDevAttrClockRate, ordinal);
-  PrintAttribute("memoryClockRate", cudaDevAttrMemoryClockRate, ordinal);
-  PrintAttribute("deviceOverlap", cudaDevAttrGpuOverlap, ordinal);
-  PrintAttribute("kernelExecTimeoutEnabled", cudaDevAttrKernelExecTimeout, ordinal);
-  return cudaSuccess;
+  PrintIdentity(uuid, name);
+  std::printf("totalGlobalMem %zu\n", memory);
+  for (const auto& [key, attribute] : kProperties) {
+    int value = 0;
+    if (driver.DeviceGetAttribute(&value, attribute, device) == cuda::kSuccess)
+      std::printf("%s %d\n", key, value);
+  }
+  return cuda::kSuccess;
 }
 
 // Returns the first error, but goes on after it: one sick GPU must not hide the others.
-cudaError_t PrintDevices() {
+cuda::Result PrintDevices() {
+  const cuda::Driver driver;
   int count = 0;
-  cudaError_t first_error = cudaGetDeviceCount(&count);
-  if (first_error != cudaSuccess) return first_error;
+  cuda::Result first_error = driver.Start();
+  if (first_error == cuda::kSuccess) first_error = driver.DeviceGetCount(&count);
+  if (first_error != cuda::kSuccess) return first_error;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
-    const cudaError_t error = PrintDevice(ordinal);
-    if (first_error == cudaSuccess) first_error = error;
+    const cuda::Result error = PrintDevice(driver, ordinal);
+    if (first_error == cuda::kSuccess) first_error = error;
   }
   return first_error;
+}
+
+// NVML needs no /dev/nvidia-uvm, so it can work where CUDA cannot. A missing one is an obstacle
+// too: a job's CUDA would make it through the setuid nvidia-modprobe, which a service cannot run.
+void PrintObstacles() {
+  for (const char* path : {"/dev/nvidia-uvm", "/dev/nvidiactl"}) {
+    const int file = open(path, O_RDWR | O_CLOEXEC);
+    if (file >= 0) {
+      close(file);
+      continue;
+    }
+    // That is the driver's own answer, which every process gets.
+    if (errno == EIO) return;
+    std::printf("obstacle cannot open %s: %s\n", path, std::strerror(errno));
+    break;
+  }
+  if (prctl(PR_GET_SECCOMP) != 0) std::puts("filtered");
 }
 
 }  // namespace
@@ -100,8 +138,11 @@ cudaError_t PrintDevices() {
 
 int main() {
   std::puts("gputally-cuda-probe 1");
-  const cudaError_t error = gputally::PrintDevices();
-  if (error != cudaSuccess) std::printf("error %s\n", cudaGetErrorName(error));
+  const gputally::cuda::Result error = gputally::PrintDevices();
+  if (error != gputally::cuda::kSuccess) {
+    std::printf("error %s\n", gputally::cuda::ErrorName(error).c_str());
+    gputally::PrintObstacles();
+  }
   std::puts("end");
   return std::fflush(stdout) == 0 ? 0 : 1;
 }

@@ -1,11 +1,11 @@
 import { frame } from "./frame.js";
-import { figure, graph, list } from "./panels.js";
+import { figure, graph, list, namesNotice, NO_NAMES } from "./panels.js";
 import { OWNER, OWNER_TITLES, Scope } from "./queries.js";
 
 const q = new Scope('job=~"$job"');
 const idle = q.heldIdle("5m");
 const unhealthy = `1 - ${q.metric("gpu_healthy")}`;
-const heldGpus = `count(count by (instance, uuid) (${q.metric("owner_processes")}))`;
+const heldGpus = `count(count by (instance, uuid) ${q.held()})`;
 const idleOwners = `${q.metric("owner_processes")} and on (instance, uuid) (${idle}) == 1`;
 
 const summary = [
@@ -13,12 +13,20 @@ const summary = [
     title: "GPUs",
     description: "GPUs that answer.",
     expr: `sum(${q.metric("gpu_up")})`,
+    width: 3,
   }),
   figure({
     title: "Unhealthy GPUs",
     description: "GPUs that are not fit for work. Those of a paused driver count as down.",
     expr: `sum(${unhealthy})`,
     alarm: "red",
+  }),
+  figure({
+    title: "Weak GPUs",
+    description: "GPUs that work, but worse than they should. They still get jobs.",
+    expr: `sum(${q.weak()})`,
+    width: 3,
+    alarm: "orange",
   }),
   figure({
     title: "Nodes not scraped",
@@ -30,6 +38,7 @@ const summary = [
     title: "Busy",
     description: "Share of all observed GPU time in which work ran.",
     expr: q.busy(),
+    width: 3,
     unit: "percentunit",
   }),
   figure({
@@ -43,6 +52,7 @@ const summary = [
     title: "Power",
     description: "Drawn by all GPU boards.",
     expr: `sum(${q.metric("gpu_power_watts")})`,
+    width: 3,
     unit: "watt",
   }),
 ];
@@ -82,9 +92,15 @@ const health = [
       { title: "Scraped", expr: 'max by (instance) (up{job=~"$job"})', unit: "bool_yes_no" },
       { expr: `max by (instance, status) (${q.metric("driver_status")})` },
       { expr: `max by (instance, version) (${q.metric("driver_info")})` },
+      {
+        title: "Withholds names",
+        expr: `max by (instance) (${q.metric("names_withheld")})`,
+        unit: "bool_yes_no",
+      },
       { title: "GPUs", expr: `sum by (instance) (${q.metric("gpu_up")})` },
       { title: "On the bus", expr: `max by (instance) (${q.metric("pci_gpus")})` },
       { title: "Unhealthy", expr: `sum by (instance) (${unhealthy})` },
+      { title: "Weak", expr: `sum by (instance) (${q.weak()})` },
       { title: "Busy", expr: q.busy("instance"), unit: "percentunit" },
       { title: "Held but idle", expr: `sum by (instance) (${idle})` },
       {
@@ -124,11 +140,15 @@ const load = [
 ];
 
 const waste = [
+  namesNotice(
+    q.withholding(),
+    "Some nodes withheld names in this time range, so the list of owners is incomplete.",
+  ),
   list({
     title: "Who holds idle GPUs",
     description: "Owners of GPUs that were under 1% busy for the last 5 minutes.",
     width: 16,
-    empty: "Nobody",
+    empty: NO_NAMES,
     labels: { instance: "Node", gpu: "GPU", ...OWNER_TITLES },
     columns: [{ title: "Processes", expr: `sum by (instance, gpu, ${OWNER}) (${idleOwners})` }],
   }),

@@ -1,5 +1,5 @@
 import { frame, labelVariable } from "./frame.js";
-import { type Column, figure, graph, list } from "./panels.js";
+import { type Column, figure, graph, list, namesNotice, NO_NAMES } from "./panels.js";
 import { OWNER, OWNER_TITLES, Scope } from "./queries.js";
 
 const q = new Scope('job=~"$job", instance="$instance"');
@@ -7,6 +7,11 @@ const GPU = "GPU {{gpu}}";
 
 function ofGpu(title: string, metric: string, unit?: Column["unit"], matcher?: string): Column {
   return { title, unit, expr: `max by (gpu, uuid) (${q.metric(metric, matcher)})` };
+}
+
+function speed(title: string, of: "bytes" | "operations", part: string): Column {
+  const series = q.metric(`gpu_test_${of}_per_second`, `part="${part}"`);
+  return { title, unit: of === "bytes" ? "Bps" : "ops", expr: `max by (gpu) (${series})` };
 }
 
 function activity(counter: string): string {
@@ -69,11 +74,12 @@ const summary = [
       ofGpu("Power limit", "gpu_power_limit_watts", "watt"),
     ],
   }),
+  namesNotice(q.withholding(), "This node withheld names in this time range."),
   list({
     title: "Owners",
     description: "Who holds each GPU now. With 0 processes it is only allocated to them.",
     width: 16,
-    empty: "Nobody",
+    empty: NO_NAMES,
     labels: { gpu: "GPU", ...OWNER_TITLES },
     columns: [
       { title: "Processes", expr: `sum by (gpu, ${OWNER}) (${q.metric("owner_processes")})` },
@@ -91,6 +97,40 @@ const summary = [
     empty: "All GPUs are healthy",
     labels: { gpu: "GPU", reason: "Reason" },
     columns: [{ expr: `max by (gpu, reason) (${q.metric("gpu_unhealthy_reason")})` }],
+  }),
+];
+
+const fitness = [
+  list({
+    title: "Why weak",
+    description: "A weak GPU works, but worse than it should. gputally status has the remedy.",
+    width: 6,
+    empty: "No GPU is weak",
+    labels: { gpu: "GPU", reason: "Reason" },
+    columns: [{ expr: `max by (gpu, reason) (${q.metric("gpu_weak_reason")})` }],
+  }),
+  list({
+    title: "Last test",
+    description:
+      "From gputally test. It checks every result, so the SMs' speeds are far below the data " +
+      "sheet's: compare them only between GPUs.",
+    width: 18,
+    empty: "No GPU has been tested",
+    labels: { gpu: "GPU", result: "Result" },
+    columns: [
+      { expr: `max by (gpu, result) (${q.metric("gpu_test_result")})` },
+      {
+        title: "Age",
+        expr: `time() - max by (gpu) (${q.metric("gpu_test_timestamp_seconds")})`,
+        unit: "s",
+      },
+      speed("Memory reads", "bytes", "memory_read"),
+      speed("Copies in", "bytes", "copy_to_gpu"),
+      speed("Copies out", "bytes", "copy_from_gpu"),
+      speed("FP32", "operations", "fp32"),
+      speed("Tensor", "operations", "tensor"),
+      { title: "Clock", expr: `max by (gpu) (${q.metric("gpu_test_clock_hertz")})`, unit: "hertz" },
+    ],
   }),
 ];
 
@@ -286,6 +326,7 @@ export const node = frame({
     Now: summary,
     Load: load,
     Hardware: hardware,
+    "Weak GPUs and tests": fitness,
     Host: host,
     CUDA: cuda,
     Scheduler: scheduler,

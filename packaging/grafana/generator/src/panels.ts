@@ -94,6 +94,31 @@ export function figure(spec: Figure): stat.PanelBuilder {
     );
 }
 
+/** For `empty`, in a panel that needs the owners' series. */
+export const NO_NAMES = "None, or names are withheld";
+
+/** A line across the dashboard, which shows `warning` if `nodes` is 1 or more. */
+export function namesNotice(nodes: string, warning: string): stat.PanelBuilder {
+  const fine = "No names were withheld in this time range";
+  const text = `${warning} Add Prometheus's address to web.trusted, or send the token.`;
+  return figure({
+    title: "Names",
+    description:
+      "A node gives users, jobs and pods only to a Prometheus that it trusts. " +
+      "docs/privacy.md says how to be trusted.",
+    expr: nodes,
+    width: 24,
+    alarm: "orange",
+    empty: fine,
+  })
+    .height(3)
+    .text(new common.VizTextDisplayOptionsBuilder().valueSize(16))
+    .mappings([
+      { type: dashboard.MappingType.ValueToText, options: { "0": { text: fine } } },
+      { type: dashboard.MappingType.RangeToText, options: { from: 1, to: null, result: { text } } },
+    ]);
+}
+
 interface Graph extends Common {
   unit: Unit;
   /** Queries by their legends. */

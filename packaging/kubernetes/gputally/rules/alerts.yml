@@ -85,6 +85,25 @@ groups:
           summary: "gputally on {{ $labels.instance }} cannot use its store, so a restart would forget faults."
           runbook: docs/alerts.md#gputallystoreunusable
 
+      - alert: GputallyRecordInDoubt
+        expr: gputally_health_record_in_doubt == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "gputally on {{ $labels.instance }} cannot tell whether the node is fit: its record of faults is {{ $labels.reason }}."
+          runbook: docs/alerts.md#gputallyrecordindoubt
+
+      - alert: GputallyUsageLost
+        expr: >-
+          time() - max_over_time(gputally_record_start_timestamp_seconds{cause=~"salvage|older_copy|removed|copied"}[1d])
+          < 86400
+        labels:
+          severity: warning
+        annotations:
+          summary: "The store on {{ $labels.instance }} may have lost usage ({{ $labels.cause }}); its reports name the gap."
+          runbook: docs/alerts.md#gputallyusagelost
+
       - alert: GputallyAllocationsUnknown
         expr: gputally_source_up{source=~"slurm|job_map"} == 0
         for: 15m
@@ -94,6 +113,16 @@ groups:
           summary: "gputally on {{ $labels.instance }} cannot tell from {{ $labels.source }} who was given each GPU."
           runbook: docs/alerts.md#gputallyallocationsunknown
 
+      # Only a node that has GPUs and owners.enabled counts processes. Any other has no names.
+      - alert: GputallyNamesWithheld
+        expr: gputally_names_withheld == 1 and ignoring (gpu, uuid) gputally_gpu_processes
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: "gputally on {{ $labels.instance }} does not trust Prometheus, so its owners and usage are missing."
+          runbook: docs/alerts.md#gputallynameswithheld
+
   # The exporter's verdicts, not increase() of its counters: that misses a first event, and ends
   # the alert while the GPU is still unfit. One fault often gives several reasons; `unless` leaves the
   # alert of the one that says most.
@@ -102,7 +131,7 @@ groups:
       - alert: GputallyHardwareXid
         expr: |
           gputally_gpu_unhealthy_reason{reason="xid"}
-            unless ignoring (reason) gputally_gpu_unhealthy_reason{reason=~"ecc_uncorrected|remap_failed"}
+            unless ignoring (reason) gputally_gpu_unhealthy_reason{reason=~"ecc_uncorrected|remap_failed|test_wrong"}
             unless ignoring (gpu, uuid, reason, status) gputally_driver_status{status="paused"}
         labels:
           severity: critical
@@ -116,7 +145,7 @@ groups:
       - alert: GputallyUncorrectableEcc
         expr: |
           gputally_gpu_unhealthy_reason{reason="ecc_uncorrected"}
-            unless ignoring (reason) gputally_gpu_unhealthy_reason{reason="remap_failed"}
+            unless ignoring (reason) gputally_gpu_unhealthy_reason{reason=~"remap_failed|test_wrong"}
             unless ignoring (gpu, uuid, reason, status) gputally_driver_status{status="paused"}
         labels:
           severity: critical
@@ -137,7 +166,7 @@ groups:
       - alert: GputallyRemapPending
         expr: |
           gputally_gpu_unhealthy_reason{reason=~"remap_pending|retirement_pending"}
-            unless ignoring (reason) gputally_gpu_unhealthy_reason{reason=~"xid|ecc_uncorrected|remap_failed"}
+            unless ignoring (reason) gputally_gpu_unhealthy_reason{reason=~"xid|ecc_uncorrected|remap_failed|test_wrong"}
             unless ignoring (gpu, uuid, reason, status) gputally_driver_status{status="paused"}
         for: 5m
         labels:
@@ -155,6 +184,28 @@ groups:
         annotations:
           summary: "GPU {{ $labels.gpu }} on {{ $labels.instance }} has had too many errors in its on-chip memory."
           runbook: docs/alerts.md#gputallysramthreshold
+
+      # A wrong answer outranks the faults that a reset cures: their remedy ends with clear-fault,
+      # which would end it unseen. A hang is only a symptom of them.
+      - alert: GputallyTestFailed
+        expr: |
+          (
+            gputally_gpu_unhealthy_reason{reason="test_wrong"}
+              or gputally_gpu_unhealthy_reason{reason="test_failed"}
+                unless ignoring (reason) gputally_gpu_unhealthy_reason{
+                  reason=~"test_wrong|down|missing|xid|ecc_uncorrected"
+                }
+          )
+            unless ignoring (reason) gputally_gpu_unhealthy_reason{reason=~"remap_failed|sram_threshold"}
+            unless ignoring (gpu, uuid, reason, status) gputally_driver_status{status="paused"}
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            GPU {{ $labels.gpu }} on {{ $labels.instance }}
+            {{ if eq $labels.reason "test_wrong" }}gave a wrong answer{{ else }}hung or was far too slow{{ end }}
+            in a test.
+          runbook: docs/alerts.md#gputallytestfailed
 
       - alert: GputallyGpuFailing
         expr: |
@@ -231,13 +282,19 @@ groups:
         expr: |
           gputally_gpu_unhealthy_reason{
             reason!~"down|missing|xid|ecc_uncorrected|remap_failed|remap_pending|retirement_pending",
-            reason!~"sram_threshold|failing_calls|fabric|nvlink_lost|sxid|cuda|drained"
+            reason!~"sram_threshold|failing_calls|fabric|nvlink_lost|sxid|cuda|test_wrong|test_failed|drained"
           }
             unless (
               gputally_gpu_unhealthy_reason{reason="recovery_action"}
                 and ignoring (reason) gputally_gpu_unhealthy_reason{
                   reason=~"xid|sxid|ecc_uncorrected|remap_failed|remap_pending|retirement_pending"
                 }
+            )
+            unless (
+              gputally_gpu_unhealthy_reason{reason=~"recovery_action|hw_thermal|hw_power_brake"}
+                and ignoring (reason) gputally_gpu_unhealthy_reason{reason="test_failed"}
+                or gputally_gpu_unhealthy_reason{reason="recovery_action"}
+                  and ignoring (reason) gputally_gpu_unhealthy_reason{reason="test_wrong"}
             )
             unless ignoring (gpu, uuid, reason, status) gputally_driver_status{status="paused"}
         for: 5m
@@ -258,6 +315,7 @@ groups:
           ) > 0.25
             unless on (job, instance, uuid)
               ALERTS{alertname="GputallyGpuUnhealthy", alertstate="firing", reason="hw_thermal"}
+            unless ignoring (reason) gputally_gpu_unhealthy_reason{reason="test_failed"}
         for: 15m
         labels:
           severity: warning
@@ -269,6 +327,7 @@ groups:
 
       # An idle GPU slows its links to save power. A board in MIG mode has no busy time. A link
       # may be narrow by design, so the yardsticks are its own past and GPUs of the same name.
+      # The exporter's own finding outlasts the load, and the day.
       - alert: GputallyPcieDegraded
         expr: |
           (
@@ -294,6 +353,9 @@ groups:
               rate(gputally_gpu_busy_seconds_total[5m]) > 0.5
                 or rate(gputally_mig_graphics_active_seconds_total[5m]) > 0.5
             )
+            or max without (reason) (gputally_gpu_weak_reason{reason=~"pcie_width|pcie_generation"})
+              unless ignoring (reason) gputally_gpu_unhealthy_reason{reason!="drained"}
+              unless ignoring (gpu, uuid, reason, status) gputally_driver_status{status="paused"}
         for: 15m
         labels:
           severity: warning
@@ -304,19 +366,25 @@ groups:
           runbook: docs/alerts.md#gputallypciedegraded
 
       # A link that is not wired up is inactive too, so the yardsticks are the node's other GPUs
-      # and the GPU's own past.
+      # and the GPU's own past. MIG mode switches off the links of a GPU's neighbours too.
       - alert: GputallyNvlinkDegraded
         expr: |
           (
-            sum without (link) (gputally_gpu_nvlink_up)
-              < ignoring (gpu, uuid) group_left ()
-                max without (gpu, uuid) (sum without (link) (gputally_gpu_nvlink_up))
-              or sum without (link) (gputally_gpu_nvlink_up)
-                < sum without (link) (gputally_gpu_nvlink_up offset 1h)
+            (
+              sum without (link) (gputally_gpu_nvlink_up)
+                < ignoring (gpu, uuid) group_left ()
+                  max without (gpu, uuid) (sum without (link) (gputally_gpu_nvlink_up))
+                or sum without (link) (gputally_gpu_nvlink_up)
+                  < sum without (link) (gputally_gpu_nvlink_up offset 1h)
+            )
+              unless ignoring (gpu, uuid) gputally_gpu_mig_enabled == 1
               or sum without (type) (rate(gputally_gpu_nvlink_errors_total{type="recovery"}[10m])) > 0
           )
             and rate(gputally_gpu_busy_seconds_total[5m]) > 0.5
             unless ignoring (reason) gputally_gpu_unhealthy_reason{reason=~"nvlink_lost|xid|sxid|fabric"}
+            or max without (reason) (gputally_gpu_weak_reason{reason="nvlinks"})
+              unless ignoring (reason) gputally_gpu_unhealthy_reason{reason!="drained"}
+              unless ignoring (gpu, uuid, reason, status) gputally_driver_status{status="paused"}
         for: 15m
         labels:
           severity: warning
@@ -325,6 +393,30 @@ groups:
             GPU {{ $labels.gpu }} on {{ $labels.instance }} has NVLinks that are down or failing under
             load.
           runbook: docs/alerts.md#gputallynvlinkdegraded
+
+      # Every weakness but those of links, which have the two alerts above. A fault says more than a
+      # weakness, and a cause more than the low clock or the slow test that follows from it.
+      - alert: GputallyGpuWeak
+        expr: |
+          gputally_gpu_weak_reason{reason!~"pcie_width|pcie_generation|nvlinks"}
+            unless (
+              gputally_gpu_weak_reason{reason="test"}
+                and ignoring (reason) gputally_gpu_weak_reason{
+                  reason=~"pcie_width|pcie_generation|nvlinks|power_limit|low_clock"
+                }
+            )
+            unless (
+              gputally_gpu_weak_reason{reason=~"low_clock|test"}
+                and on (job, instance, uuid) ALERTS{alertname="GputallyThermalThrottling", alertstate="firing"}
+            )
+            unless ignoring (reason) gputally_gpu_unhealthy_reason{reason!="drained"}
+            unless ignoring (gpu, uuid, reason, status) gputally_driver_status{status="paused"}
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "GPU {{ $labels.gpu }} on {{ $labels.instance }} is weak: {{ $labels.reason }}."
+          runbook: docs/alerts.md#gputallygpuweak
 
   - name: gputally-use
     rules:
@@ -340,7 +432,8 @@ groups:
           runbook: docs/alerts.md#gputallyhostmemoryoverbudget
 
       # The owner's gauge and the GPU's own counters. The owner's counters read 0 for owners.settle,
-      # which would look idle however hard it worked.
+      # which would look idle however hard it worked. Where names are withheld, this and the next
+      # go by the GPU's state.
       - alert: GputallyGpuHeldButIdle
         expr: |
           gputally_owner_processes
@@ -353,6 +446,8 @@ groups:
             unless on (job, instance, uuid) (
               gputally_gpu_encoder_utilization_ratio > 0 or gputally_gpu_decoder_utilization_ratio > 0
             )
+            or max without (state) (gputally_gpu_state{state="held_idle"})
+              and ignoring (gpu, uuid) gputally_names_withheld == 1
         for: 1h
         labels:
           severity: info
@@ -366,6 +461,8 @@ groups:
         expr: |
           rate(gputally_owner_busy_seconds_total[5m]) > 0.1
             and on (job, instance, uuid) gputally_gpu_state{state="stalled"}
+            or max without (state) (gputally_gpu_state{state="stalled"})
+              and ignoring (gpu, uuid) gputally_names_withheld == 1
         for: 15m
         labels:
           severity: warning

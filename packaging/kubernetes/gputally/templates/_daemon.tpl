@@ -60,6 +60,9 @@ timeoutSeconds: 10
     {{- if .Values.webConfigSecret }}
     - --web.config.file=/etc/gputally-web/web.yml
     {{- end }}
+    {{- if .Values.token.enabled }}
+    - --web.token-file=/etc/gputally-token/token
+    {{- end }}
     {{- if not (or .Values.host.stateDirectory (get $config "state.directory")) }}
     - --state.directory=
     {{- end }}
@@ -86,7 +89,8 @@ timeoutSeconds: 10
   readinessProbe:
     {{- include "gputally.probe" (list . "/-/ready") | nindent 4 }}
     periodSeconds: 15
-  resources: {{ .Values.resources | default dict | toJson }}
+  {{- $claims := ternary (dict "claims" (list (dict "name" "gpus"))) dict (.Values.gpuOperator.dra | default false) }}
+  resources: {{ merge $claims (.Values.resources | default dict) | toJson }}
   securityContext: {{ include "gputally.securityContext" . }}
   volumeMounts:
     - {name: config, mountPath: /etc/gputally, readOnly: true}
@@ -96,6 +100,10 @@ timeoutSeconds: 10
     {{- end }}
     {{- if .Values.webConfigSecret }}
     - {name: web, mountPath: /etc/gputally-web, readOnly: true}
+    {{- end }}
+    {{- if .Values.token.enabled }}
+    # The folder, since the kubelet never updates a subPath.
+    - {name: token, mountPath: /etc/gputally-token, readOnly: true}
     {{- end }}
     {{- if .Values.host.containerLogs }}
     - {name: container-logs, mountPath: /var/log/containers, readOnly: true}

@@ -1,8 +1,15 @@
-{{/* The endpoint of a PodMonitor or a ServiceMonitor, from that monitor's values. */}}
+{{/* The endpoint of a PodMonitor or a ServiceMonitor, from a list of the root context and its values. */}}
 {{- define "gputally.endpoint" -}}
-{{- $endpoint := .endpoint | default dict -}}
+{{- $monitor := last . -}}
+{{- $endpoint := deepCopy ($monitor.endpoint | default dict) -}}
+{{- /* The operator refuses an endpoint with two of these. */ -}}
+{{- $credentials := pick $endpoint "authorization" "basicAuth" "bearerTokenFile" "bearerTokenSecret" "oauth2" -}}
+{{- $secret := include "gputally.tokenSecret" (first .) -}}
+{{- if and $secret (not (values $credentials | compact)) -}}
+  {{- $_ := set $endpoint "authorization" (dict "type" "Bearer" "credentials" (dict "name" $secret "key" "token")) -}}
+{{- end -}}
 - port: metrics
-  interval: {{ .interval | quote }}
+  interval: {{ $monitor.interval | quote }}
   {{- with omit $endpoint "relabelings" "metricRelabelings" }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

@@ -7,7 +7,7 @@ env:
 {{- end -}}
 
 {{- define "gputally.initContainers" -}}
-{{- if .Values.gpuOperator.enabled }}
+{{- if and .Values.gpuOperator.enabled (not .Values.gpuOperator.dra) }}
 # A container that starts before the toolkit is ready may get no driver, for all of its life.
 - name: wait-for-toolkit
   {{- include "gputally.helper" . | nindent 2 }}
@@ -58,6 +58,8 @@ env:
     - --own-pod=$(POD_NAMESPACE)/$(POD_NAME)
     - --interval={{ .Values.kubelet.interval }}
     - --valid-for={{ .Values.kubelet.validFor }}
+    - --admin-namespaces
+    - {{ join "," .Values.kubelet.adminNamespaces | quote }}
   securityContext: {{ .Values.kubelet.securityContext | default dict | toJson }}
   volumeMounts:
     # The folder, since the kubelet makes the socket anew at each start.

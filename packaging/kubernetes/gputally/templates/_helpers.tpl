@@ -41,6 +41,25 @@ metadata:
 {{- toJson $flat -}}
 {{- end -}}
 
+{{/*
+The content of gputally.yaml. Loopback is not trusted unless asked for: a service mesh's proxy may
+pass on any pod's request from there, with no header that says so.
+*/}}
+{{- define "gputally.config" -}}
+{{- $config := deepCopy (.Values.config | default dict) -}}
+{{- if not (hasKey (include "gputally.flatten" $config | fromJson) "web.trusted") -}}
+  {{- $_ := set $config "web.trusted" list -}}
+{{- end -}}
+{{- toYaml $config -}}
+{{- end -}}
+
+{{/* The name of the Secret that has the token; empty if there is none. */}}
+{{- define "gputally.tokenSecret" -}}
+{{- if .Values.token.enabled -}}
+{{- .Values.token.existingSecret | default (print (include "gputally.name" .) "-token") -}}
+{{- end -}}
+{{- end -}}
+
 {{- define "gputally.image" -}}
 {{- $image := .Values.image -}}
 {{- $repository := required "set image.repository to where you pushed the image" $image.repository -}}

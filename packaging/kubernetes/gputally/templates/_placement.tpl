@@ -1,7 +1,12 @@
+{{/* In its DRA mode the operator sets other labels, and this one on every GPU node. */}}
+{{- define "gputally.deployLabel" -}}
+{{- .Values.gpuOperator.dra | default false | ternary "nvidia.com/gpu.deploy.dra-validator" .Values.gpuOperator.deployLabel -}}
+{{- end -}}
+
 {{- define "gputally.nodeSelector" -}}
 {{- $selector := deepCopy (.Values.nodeSelector | default dict) -}}
 {{- if .Values.gpuOperator.enabled -}}
-  {{- $_ := set $selector .Values.gpuOperator.deployLabel "true" -}}
+  {{- $_ := set $selector (include "gputally.deployLabel" .) "true" -}}
 {{- end -}}
 {{- toJson $selector -}}
 {{- end -}}

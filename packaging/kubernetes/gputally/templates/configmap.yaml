@@ -3,4 +3,4 @@ kind: ConfigMap
 {{ include "gputally.metadata" (list . dict) }}
 data:
   gputally.yaml: |
-    {{- toYaml .Values.config | nindent 4 }}
+    {{- include "gputally.config" . | nindent 4 }}

@@ -14,7 +14,7 @@ spec:
         {{- include "gputally.labels" (list . .Values.podLabels) | nindent 8 }}
       annotations:
         # gputally reads its configuration only at its start.
-        checksum/config: {{ toYaml .Values.config | sha256sum | quote }}
+        checksum/config: {{ include "gputally.config" . | sha256sum | quote }}
         {{- if .Values.gpuOperator.nri }}
         nvidia.cdi.k8s.io/container.gputally: management.nvidia.com/gpu=all
         {{- end }}
@@ -28,7 +28,7 @@ spec:
       {{- with .Values.serviceAccountName }}
       serviceAccountName: {{ quote . }}
       {{- end }}
-      {{- if and .Values.runtimeClassName (not .Values.gpuOperator.nri) }}
+      {{- if and .Values.runtimeClassName (not (or .Values.gpuOperator.nri .Values.gpuOperator.dra)) }}
       runtimeClassName: {{ quote .Values.runtimeClassName }}
       {{- end }}
       {{- with .Values.priorityClassName }}
@@ -36,6 +36,10 @@ spec:
       {{- end }}
       {{- with .Values.image.pullSecrets }}
       imagePullSecrets: {{ toJson . }}
+      {{- end }}
+      {{- if .Values.gpuOperator.dra }}
+      resourceClaims:
+        - {name: gpus, resourceClaimTemplateName: {{ include "gputally.name" . | quote }} }
       {{- end }}
       nodeSelector: {{ include "gputally.nodeSelector" . }}
       affinity: {{ include "gputally.affinity" . }}
@@ -66,7 +70,7 @@ spec:
         - name: pod-resources
           hostPath: {path: {{ quote .Values.kubelet.podResourcesDirectory }}, type: DirectoryOrCreate}
         {{- end }}
-        {{- if .Values.gpuOperator.enabled }}
+        {{- if and .Values.gpuOperator.enabled (not .Values.gpuOperator.dra) }}
         - name: validations
           hostPath: {path: /run/nvidia/validations, type: DirectoryOrCreate}
         {{- end }}
@@ -83,6 +87,14 @@ spec:
           secret:
             secretName: {{ quote . }}
             defaultMode: 0440
+        {{- end }}
+        {{- with include "gputally.tokenSecret" . }}
+        # Only the daemon mounts it, and must read it under any uid, with or without an fsGroup.
+        - name: token
+          secret:
+            secretName: {{ quote . }}
+            items: [{key: token, path: token}]
+            defaultMode: 0444
         {{- end }}
         {{- if .Values.host.containerLogs }}
         - name: container-logs

@@ -7,5 +7,5 @@ spec:
     matchLabels:
       {{- include "gputally.selector" . | nindent 6 }}
   podMetricsEndpoints:
-    {{- include "gputally.endpoint" .Values.podMonitor | nindent 4 }}
+    {{- include "gputally.endpoint" (list . .Values.podMonitor) | nindent 4 }}
 {{- end }}

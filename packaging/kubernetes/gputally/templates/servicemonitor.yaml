@@ -7,5 +7,5 @@ spec:
     matchLabels:
       {{- include "gputally.selector" . | nindent 6 }}
   endpoints:
-    {{- include "gputally.endpoint" .Values.serviceMonitor | nindent 4 }}
+    {{- include "gputally.endpoint" (list . .Values.serviceMonitor) | nindent 4 }}
 {{- end }}

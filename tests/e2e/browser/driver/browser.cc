@@ -153,9 +153,10 @@ testing::AssertionResult Browser::EventuallyShows(const std::string& selector,
 
 void Browser::ExpectInertAndNarrow() {
   EXPECT_EQ(Evaluate(R"js([...document.querySelectorAll('*')].filter(e =>
-      e.matches('script:not(head > #script), img, iframe, object, embed, base, form, [src], [style]') ||
+      e.matches('script:not(head > #script), img, iframe, object, embed, base, [src], [style]') ||
+      e.matches('form:not([role=search][action$=jobs])') ||
       e.getAttributeNames().some(name => name.startsWith('on')) ||
-      !/^(metrics$|#gpu-\d+$|usage-[a-z-]+(\.csv|#usage)$|data:image)/
+      !/^(metrics$|#[a-z]+(-\d+)?$|usage-[a-z-]+(\.csv|#usage)$|job(\/|s\?q=)[\w%.\/-]*$|data:image)/
           .test(e.getAttribute('href') ?? 'metrics')).map(e => e.outerHTML))js"),
             "");
   EXPECT_EQ(Evaluate("performance.getEntriesByType('resource').map(e => e.name)"

@@ -1,0 +1,1 @@
+gputally_test(daemon_test . gputally_daemon)

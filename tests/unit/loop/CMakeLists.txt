@@ -1,0 +1,1 @@
+gputally_test(loop_test . gputally_loop)

@@ -1,0 +1,1 @@
+gputally_test(month_test . gputally_store gputally_sources PkgConfig::sqlite)

@@ -1,0 +1,1 @@
+gputally_test(record_test . gputally_record)

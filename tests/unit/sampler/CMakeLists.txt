@@ -1,0 +1,1 @@
+gputally_test(sampler_test . gputally_sampler)
