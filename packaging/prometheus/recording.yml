@@ -62,7 +62,8 @@ groups:
   - name: gputally-billing
     interval: 1h
     rules:
-      # Outside Prometheus's retention, a month is complete only if they ran all through it.
+      # Since when these rules have run, with no break over 15 days. Outside Prometheus's retention,
+      # a month is complete only if they ran all through it.
       - record: gputally:month_rules_since_timestamp_seconds
         expr: min(min_over_time(gputally:month_rules_since_timestamp_seconds[15d])) or vector(time())
 
@@ -130,6 +131,7 @@ groups:
           )
             and on (month) month:gputally_exported:group
 
+      # The most held time that each record has reported missing.
       - record: month:gputally_missing_seconds:max
         expr: |
           max by (month, record) (
@@ -138,6 +140,7 @@ groups:
           )
             and on (month) month:gputally_exported:group
 
+      # When the month began, on the first node and on the last.
       - record: month:gputally_start_timestamp_seconds:min
         expr: |
           min by (month) (
@@ -154,7 +157,7 @@ groups:
           )
             and on (month) month:gputally_exported:group
 
-      # When each node was last seen with GPUs, and with totals.
+      # When each node was last seen with GPUs, and with totals. Both are kept for 100 days.
       - record: instance:gputally_has_gpus_timestamp_seconds:max
         expr: |
           group by (instance) (max_over_time(gputally_driver_gpus[2h]) > 0) * time()

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "model/health/event.h"
 #include "model/health/reason.h"
 #include "model/health/xid.h"
@@ -31,11 +32,24 @@ void ExpectInTheManual(const std::string& label, const Terms& terms) {
 }
 
 TEST(Vocabulary, TheManualHasEachTable) {
-  ExpectInTheManual("reason", kReasons);
   ExpectInTheManual("status", kDriverStatuses);
   ExpectInTheManual("source", kSources);
   ExpectInTheManual("kind", kEventKinds);
   ExpectInTheManual("cause", kXidCauses);
+}
+
+TEST(Vocabulary, TheManualHasEachReasonWithALinkToItsAlert) {
+  const std::string page = ReadFile(GPUTALLY_SOURCE_DIR "/docs/health.md").value_or("");
+  const std::string runbook =
+      LowerCase(ReadFile(GPUTALLY_SOURCE_DIR "/docs/alerts.md").value_or(""));
+  for (const Term<Reason>& reason : kReasons) {
+    const std::string start = fmt::format("| `{}` | {} | [", reason.name, reason.meaning);
+    const size_t row = page.find(start);
+    ASSERT_NE(row, std::string::npos) << "docs/health.md should have: " << start;
+    const size_t anchor = page.find('#', row) + 1;
+    const std::string alert = page.substr(anchor, page.find(')', anchor) - anchor);
+    EXPECT_NE(runbook.find("\n## " + alert + "\n"), std::string::npos) << reason.name;
+  }
 }
 
 TEST(Vocabulary, TheRunbookHasEachRemedyWordForWord) {
