@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/health/remedy.h"
+
 namespace gputally {
 namespace {
 
@@ -17,11 +19,9 @@ std::string Explain(const Weakness& weakness) {
 }
 
 std::string RemedyFor(int gpu, const Weakness& weakness) {
-  constexpr std::string_view kBlank = "<gpu>";
   std::string remedy = std::string(TermFor(weakness).remedy) +
                        " To accept it as it is, run `gputally clear-fault --weak <gpu>`.";
-  for (size_t place = 0; (place = remedy.find(kBlank)) != std::string::npos;)
-    remedy.replace(place, kBlank.size(), std::to_string(gpu));
+  FillIn(remedy, "<gpu>", std::to_string(gpu));
   return remedy;
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <string_view>
-#include <utility>
 
 namespace gputally {
 namespace {
@@ -29,19 +28,19 @@ std::string_view TemplateFor(const Gpu& gpu, const Fault& fault) {
 
 }  // namespace
 
+void FillIn(std::string& remedy, std::string_view blank, std::string_view value) {
+  if (value.empty()) return;
+  for (size_t place = 0; (place = remedy.find(blank, place)) != std::string::npos;
+       place += value.size())
+    remedy.replace(place, blank.size(), value);
+}
+
 std::string RemedyFor(const Gpu& gpu, const Fault& fault) {
   std::string remedy(TemplateFor(gpu, fault));
   const std::string& uuid = gpu.identity.uuid;
-  const std::pair<std::string_view, std::string> blanks[] = {
-      {"<gpu>", std::to_string(gpu.number)},
-      {"<address>", gpu.PciAddress()},
-      {"<uuid>", uuid.empty() ? gpu.PciAddress() : uuid}};
-  for (const auto& [blank, value] : blanks) {
-    for (size_t place = 0;
-         !value.empty() && (place = remedy.find(blank, place)) != std::string::npos;
-         place += value.size())
-      remedy.replace(place, blank.size(), value);
-  }
+  FillIn(remedy, "<gpu>", std::to_string(gpu.number));
+  FillIn(remedy, "<address>", gpu.PciAddress());
+  FillIn(remedy, "<uuid>", uuid.empty() ? gpu.PciAddress() : uuid);
   return remedy;
 }
 
