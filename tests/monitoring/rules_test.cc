@@ -38,7 +38,7 @@ std::vector<std::string> AlertNames() {
   return names;
 }
 
-TEST(Rules, PassTheirPromtoolTests) {
+TEST(RuleFiles, PassTheirPromtoolTests) {
   REQUIRE_PROMETHEUS();
   for (const std::string& file : PromtoolTests()) {
     const Outcome outcome = Promtool({"test", "rules", file});
@@ -46,7 +46,7 @@ TEST(Rules, PassTheirPromtoolTests) {
   }
 }
 
-TEST(Rules, LoadWithTheExampleConfiguration) {
+TEST(RuleFiles, LoadWithTheExampleConfiguration) {
   REQUIRE_PROMETHEUS();
   const Outcome outcome = Promtool({"check", "config", "--lint-fatal",
                                     GPUTALLY_SOURCE_DIR "/packaging/prometheus/prometheus.yml"});
@@ -54,7 +54,7 @@ TEST(Rules, LoadWithTheExampleConfiguration) {
   EXPECT_THAT(outcome.out, HasSubstr("2 rule files found"));
 }
 
-TEST(Rules, EachAlertHasARunbookAndIsTestedFiringAndSilent) {
+TEST(RuleFiles, EachAlertHasARunbookAndIsTestedFiringAndSilent) {
   std::set<std::string> firing;
   std::set<std::string> silent;
   for (const std::string& file : PromtoolTests()) {
@@ -93,7 +93,7 @@ std::string TestOfReason(std::string_view reason, bool paused) {
                      paused || reason == "down" || reason == "missing" ? 0 : 1);
 }
 
-TEST(Rules, EachDocumentedReasonRaisesOneAlertAndNoneDuringAPause) {
+TEST(RuleFiles, EachDocumentedReasonRaisesOneAlertAndNoneDuringAPause) {
   REQUIRE_PROMETHEUS();
   const std::string metrics = ReadFile(GPUTALLY_SOURCE_DIR "/docs/metrics.md", kGiB).value_or("");
   std::smatch row;

@@ -1,4 +1,4 @@
-# Only the quick checks run under CTest. docs/install.md lists the scripts that need root.
+# Only the quick checks run under CTest. docs/testing.md lists the scripts that need root.
 
 function(packaging_test name script)
   add_test(NAME Packaging.${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/${script}" ${ARGN})
