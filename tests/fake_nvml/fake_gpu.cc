@@ -45,7 +45,6 @@ FakeGpu::FakeGpu(fake::State& state, int index, std::chrono::microseconds sample
   // The minor differs from the index, so that a mix-up shows.
   state_->readings = {.minor = index ^ 1U, .pci_bus = 0x1AU + 2 * index};
   SetText(&Readings::uuid, Uuid("GPU", index, 0));
-  SetText(&Readings::serial, fmt::format("16500000{:05}", index));
   state_->sample_period = sample_period.count();
   SetPower(70);
   for (const unsigned id :

@@ -100,6 +100,7 @@ FakeGpu& FakeNode::AddGpu() {
   FakeGpu& gpu = gpus_.emplace_back(*state_, index, options_.sample_period);
   gpu.SetText(&Readings::uuid,
               gpu.uuid().replace(13, 4, fmt::format("{:04x}", 0xfa4e + options_.machine)));
+  gpu.SetText(&Readings::serial, fmt::format("1650{:04}{:05}", options_.machine, index));
   SetOnBus(index, true);
   std::vector<int> all(gpus_.size());
   std::iota(all.begin(), all.end(), 0);

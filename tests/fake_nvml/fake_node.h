@@ -32,7 +32,7 @@ class FakeNode {
   struct Options {
     int gpus = 1;
     std::chrono::microseconds sample_period = std::chrono::milliseconds(200);
-    unsigned machine = 0;  // Nodes that differ in it have no UUID in common.
+    unsigned machine = 0;  // Nodes that differ in it have no UUID or serial number in common.
   };
   static constexpr uint64_t kPhysicalMemory = 512 * kGiB;
   static constexpr uint64_t kAvailableMemory = 384 * kGiB;
